@@ -186,7 +186,8 @@ async fn an_owner_whose_dispatcher_loses_postgres_is_hung_up_on() {
 
     link.redirect(Upstream::Tcp(scene.dispatcher.address()));
     database.refuse();
-    ailing.logs("could not renew this replica's lease", 1).await;
+    // By the lease, or by whichever of the stream's own statements fails first.
+    ailing.logs("a host left", 1).await;
     scene.withholds_replies(false);
     scene.turn_finishes(wake).await;
     assert_eq!(scene.terms(wake), [1]);

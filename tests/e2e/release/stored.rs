@@ -200,8 +200,10 @@ async fn a_migration_waits_only_briefly_for_a_table_and_then_stops_the_first_rel
     }
     // It also takes its tables in another order than the migration does.
     let mut claim = postgres.hold_open("SELECT FROM wakeline.deliveries").await;
+    // Whichever looks for the deadlock first is its victim, and that is to be the migration.
     let rest_of_the_claim = sqlx::raw_sql(
-        "DO $$ BEGIN
+        "SET deadlock_timeout = '1h';
+         DO $$ BEGIN
            WHILE NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted) LOOP PERFORM pg_sleep(0.01); END LOOP;
          END $$;
          SELECT FROM wakeline.jobs; COMMIT",

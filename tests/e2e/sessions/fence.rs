@@ -113,7 +113,12 @@ async fn drain_waits_for_what_would_die_and_wakes_wait_for_the_successor() {
     assert_eq!(platform.turns(), 0);
     drop(platform);
     let successor = scene.platform("pod").await;
-    assert_eq!(scene.reaches(elsewhere.continuation, Delivered).await.attempts.len(), 1);
+    // An offer may cross the fence on its way. The gate turns that back, at no cost.
+    let attempts = scene.reaches(elsewhere.continuation, Delivered).await.attempts;
+    assert!(
+        attempts.iter().rev().skip(1).all(|it| it.reason.as_deref() == Some("busy")),
+        "{attempts:#?}"
+    );
     assert_eq!(successor.turns(), 1);
 }
 
