@@ -94,6 +94,17 @@ pub(crate) trait Adapter: Sync {
         false
     }
 
+    /// Whether its sandbox can open the network for one job.
+    fn opens_the_network(&self) -> bool {
+        false
+    }
+
+    /// Whether the call may be answered with an MCP task, whose end must then start no turn. If so,
+    /// this sees that the model gets `words`.
+    fn answer_beside_a_task(&self, _call: ToolCall, _words: &str) -> bool {
+        false
+    }
+
     /// The variables with which a job could put text before the agent, or be taken for it.
     fn private_variables(&self) -> &'static [&'static str];
 
@@ -109,6 +120,11 @@ pub(crate) trait Adapter: Sync {
     /// Deals with an event that the agent's hook or plugin has passed to `wakeline hook`.
     fn hook<'a>(&self, _hook: Hook<'a>) -> BoxFuture<'a, Result<HookWork>> {
         async { Ok(HookWork::Nothing) }.boxed()
+    }
+
+    /// Whether the agent still waits for this call of its shell tool, and will kill it at its limit.
+    fn awaits_shell<'a>(&self, _call: &'a str, _env: &'a Env) -> BoxFuture<'a, bool> {
+        async { false }.boxed()
     }
 
     /// For an agent that does not show the person what a prompt's hook says.

@@ -10,6 +10,7 @@ mod caller;
 mod env;
 mod error;
 mod finding;
+mod heading;
 mod hook;
 mod hooked;
 mod host_record;
@@ -29,13 +30,14 @@ use std::path::Path;
 
 pub use adapter::{Asker, GATHERING_WINDOW, Speaker, ToolCall, ToolCaller};
 use agents::ADAPTERS;
-pub use agents::Relay;
+pub use agents::{Follower, Relay, task_ending};
 pub use caller::{caller, sure_caller};
 pub use env::Env;
 pub use error::{Error, Result};
 pub use finding::Finding;
 use futures::FutureExt;
-pub use hook::{Hook, HookWork, Listener, WAKE_EXIT_CODE};
+pub use heading::heading_in;
+pub use hook::{Adoption, Hook, HookWork, Listener, WAKE_EXIT_CODE};
 use host_record::HostRecord;
 pub use missed::Missed;
 pub use rules::{Order, Verdict};
@@ -55,6 +57,12 @@ pub fn agents() -> impl Iterator<Item = &'static str> {
 /// The variables that are withheld from a job, and from an agent that runs inside another.
 pub fn private_variables() -> impl Iterator<Item = &'static str> {
     ADAPTERS.iter().flat_map(|adapter| adapter.private_variables()).copied()
+}
+
+/// The same, less those of `agent` itself.
+pub fn private_variables_beside(agent: &str) -> impl Iterator<Item = &'static str> {
+    let own = agents::named(agent).map_or(&[][..], |adapter| adapter.private_variables());
+    private_variables().filter(|name| !own.contains(name))
 }
 
 /// Who made a tool call to the MCP server that was set up for `agent`.
@@ -80,6 +88,16 @@ pub fn agent_called(client: &str) -> Option<&'static str> {
 /// Whether this MCP client cancels calls whose answers it has taken.
 pub fn cancels_answered_calls(client: &str) -> bool {
     agent_called(client).and_then(agents::named).is_some_and(|it| it.cancels_answered_calls())
+}
+
+/// Whether this MCP client's sandbox can open the network for one job.
+pub fn opens_the_network(client: &str) -> bool {
+    agent_called(client).and_then(agents::named).is_some_and(|it| it.opens_the_network())
+}
+
+/// Whether the call may be answered with an MCP task. If so, its model gets `words` another way.
+pub fn answer_beside_a_task(agent: &str, call: ToolCall, words: &str) -> bool {
+    agents::named(agent).is_some_and(|adapter| adapter.answer_beside_a_task(call, words))
 }
 
 /// The shell that the calling conversation's own commands get.
@@ -156,6 +174,14 @@ pub async fn run(
 /// Deals with an event of one of the agent's sessions.
 pub async fn hook(agent: &str, hook: Hook<'_>) -> Result<HookWork> {
     known(agent)?.hook(hook).await
+}
+
+/// Whether the agent still waits for this call of its shell tool, and will kill it at its limit.
+pub async fn awaits_shell(agent: &str, call: &str, env: &Env) -> bool {
+    match agents::named(agent) {
+        Some(adapter) => adapter.awaits_shell(call, env).await,
+        None => false,
+    }
 }
 
 /// Keeps a message for the person, if the agent can show one only from a later hook.

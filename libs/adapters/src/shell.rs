@@ -19,6 +19,8 @@ pub struct Shell {
     pub workspace: PathBuf,
     /// Words to put before a command, so that the agent's sandbox confines it. Empty if none does.
     pub sandbox: Vec<OsString>,
+    /// The same with the network open, if the sandbox keeps it closed and can open it for one job.
+    pub with_network: Option<Vec<OsString>>,
     /// What the sandbox, or else the shell, starts with.
     pub env: Env,
     /// Shell code that gives it the user's functions and aliases.
@@ -38,6 +40,7 @@ impl Shell {
             folder: Ok(workspace.into()),
             workspace: workspace.into(),
             sandbox: Vec::new(),
+            with_network: None,
             env: env.clone(),
             definitions: String::new(),
             exports: String::new(),

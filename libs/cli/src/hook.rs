@@ -10,18 +10,23 @@ use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use serde_json::{Value, json};
 use tokio::time::timeout;
-use wakeline_adapters::{Hook, HookWork, Missed, WAKE_EXIT_CODE, mend_surrogates};
+use wakeline_adapters::{Hook, HookWork, Missed, WAKE_EXIT_CODE, heading_in, mend_surrogates};
 use wakeline_client::{
     ContinuationFilter,
     ContinuationState::{Claimed, DeliveryUnknown, Pending, Waiting},
     Conversation, ConversationId, DeliveryId, PageRequest,
 };
 
-use crate::{Exit, Globals, connect::caller_env, wake::real_name};
+use crate::{
+    Exit, Globals, adopt,
+    connect::caller_env,
+    status_line,
+    wake::{real_name, with_real_name},
+};
 
 const PATIENCE: Duration = Duration::from_secs(5);
-/// The most that a prompt waits to hear of wakes that went astray.
-const PROMPT_PATIENCE: Duration = Duration::from_secs(2);
+/// The most that a turn's start or end waits for the services.
+const PATIENCE_OF_A_TURN: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct HookArgs {
@@ -32,22 +37,24 @@ pub struct HookArgs {
     /// The agent's process [default: this one's parent]
     #[arg(long)]
     pid: Option<u32>,
+
+    /// Only say which of the session's jobs are running
+    #[arg(long)]
+    status: bool,
 }
 
-pub async fn hook(HookArgs { agent, pid }: HookArgs, globals: &Globals) -> Exit {
+pub async fn hook(HookArgs { agent, pid, status }: HookArgs, globals: &Globals) -> Exit {
     let mut event = Vec::new();
     io::stdin().read_to_end(&mut event)?;
     mend_surrogates(&mut event);
     let event: Value = serde_json::from_slice(&event).context("the hook's input is not JSON")?;
     let pid = pid.unwrap_or_else(std::os::unix::process::parent_id);
     let hook = Hook { pid, event: &event, env: &caller_env() };
-    let work = if event["hook_event_name"] == "UserPromptSubmit" {
-        // A prompt goes on whatever becomes of this.
-        _ = wakeline_adapters::hook(&agent, hook).await;
-        let told = timeout(PROMPT_PATIENCE, tell_of_missed_wakes(&agent, hook, globals)).await;
-        told.ok().flatten().map_or(HookWork::Nothing, HookWork::Print)
-    } else {
-        wakeline_adapters::hook(&agent, hook).await?
+    let work = match event["hook_event_name"].as_str().unwrap_or_default() {
+        _ if status => with_status(HookWork::Nothing, &agent, hook, globals).await,
+        "UserPromptSubmit" => before_a_prompt(&agent, hook, globals).await,
+        "Stop" => after_a_turn(&agent, hook, globals).await?,
+        _ => wakeline_adapters::hook(&agent, hook).await?,
     };
     // First, since the agent may not wait for the stack to start.
     if let HookWork::Print(answer) = &work {
@@ -65,16 +72,75 @@ pub async fn hook(HookArgs { agent, pid }: HookArgs, globals: &Globals) -> Exit 
     Ok(WAKE_EXIT_CODE.into())
 }
 
-/// A note for the person and one for the model, unless the prompt is a sub-agent's.
-async fn tell_of_missed_wakes(agent: &str, hook: Hook<'_>, globals: &Globals) -> Option<Value> {
-    let event = hook.event;
-    // Some agents run the hook for a wake too, which may be the very one that is in doubt.
-    if event["prompt"].as_str().is_some_and(|prompt| prompt.contains(DeliveryId::MARKER_PREFIX)) {
-        return None;
+async fn before_a_prompt(agent: &str, hook: Hook<'_>, globals: &Globals) -> HookWork {
+    // A prompt goes on whatever becomes of this, unless the adapter says otherwise.
+    if let Ok(HookWork::Print(answer)) = wakeline_adapters::hook(agent, hook).await
+        && answer["decision"] == "block"
+    {
+        return HookWork::Print(answer);
     }
+    let prompt = hook.event["prompt"].as_str().unwrap_or_default();
+    // Some agents run the hook for a wake too, which may be the very one that is in doubt.
+    let told = match prompt.contains(DeliveryId::MARKER_PREFIX) {
+        true => {
+            heading_in(prompt).map(|line| json!({ "systemMessage": format!("Wakeline: {line}") }))
+        }
+        false => timeout(PATIENCE_OF_A_TURN, tell_of_missed_wakes(agent, hook, globals))
+            .await
+            .ok()
+            .flatten(),
+    };
+    told.map_or(HookWork::Nothing, HookWork::Print)
+}
+
+async fn after_a_turn(agent: &str, hook: Hook<'_>, globals: &Globals) -> Result<HookWork> {
+    let work = match wakeline_adapters::hook(agent, hook).await? {
+        HookWork::Adopt(commands) if commands.is_empty() => HookWork::Nothing,
+        HookWork::Adopt(commands) => {
+            let session = session(agent, hook).context("the hook's input names no session")?;
+            match adopt::all(commands, session, globals).await {
+                Ok(()) => HookWork::Nothing,
+                Err(error) => HookWork::Print(json!({
+                    "systemMessage": format!("Wakeline: no wake will come for the running command: {error:#}"),
+                })),
+            }
+        }
+        work => work,
+    };
+    Ok(with_status(work, agent, hook, globals).await)
+}
+
+/// Adds the running jobs to what a hook shows the person.
+async fn with_status(work: HookWork, agent: &str, hook: Hook<'_>, globals: &Globals) -> HookWork {
+    let mut answer = match &work {
+        HookWork::Nothing => json!({}),
+        HookWork::Print(answer) => answer.clone(),
+        HookWork::Listen(_) | HookWork::Adopt(_) => return work,
+    };
+    let tasks = hook.event["background_tasks"].as_array().into_iter().flatten();
+    let shown = tasks.filter(|task| task["server"] == "wakeline").count();
+    let line =
+        async { status_line::of(&conversation(agent, hook, globals)?, shown, globals).await };
+    let Ok(Some(line)) = timeout(PATIENCE_OF_A_TURN, line).await else { return work };
+    let earlier = answer["systemMessage"].as_str().map(|it| format!("{it}\n")).unwrap_or_default();
+    answer["systemMessage"] = format!("{earlier}Wakeline: {line}").into();
+    HookWork::Print(answer)
+}
+
+/// Under its host's short name. Absent for a sub-agent's event.
+fn session(agent: &str, Hook { event, .. }: Hook) -> Option<Conversation> {
     let id = event["session_id"].as_str().filter(|_| event["agent_id"].is_null())?.parse().ok()?;
+    Some(Conversation { host: agent.parse().ok()?, id })
+}
+
+fn conversation(agent: &str, hook: Hook, globals: &Globals) -> Option<Conversation> {
+    with_real_name(session(agent, hook)?, globals).ok()
+}
+
+/// A note for the person and one for the model.
+async fn tell_of_missed_wakes(agent: &str, hook: Hook<'_>, globals: &Globals) -> Option<Value> {
     let client = globals.running_client().ok()?;
-    let conversation = Conversation { host: real_name(&agent.parse().ok()?, globals).ok()?, id };
+    let conversation = conversation(agent, hook, globals)?;
     let missed = Missed::by(&conversation, &client, &globals.home().ok()?.hosts_dir()).await?;
     missed.count_as_told();
     let for_model =

@@ -4,9 +4,10 @@ use std::{env, ffi::OsString, path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
 use wakeline_adapters::Relay;
+use wakeline_client::{Conversation, JobId};
 use wakeline_runner::Spool;
 
-use crate::{Exit, Globals, connect::leave_sandbox};
+use crate::{Exit, Globals, adopt, connect::leave_sandbox};
 
 #[derive(clap::Subcommand)]
 pub enum Internal {
@@ -22,6 +23,8 @@ pub enum Internal {
     Revive,
     /// Serves one enlisted host
     Adapter { name: String },
+    /// Reports one of an agent's own shell commands as a job
+    Follow { job: JobId, conversation: Conversation },
     /// Runs a command in Claude Code's sandbox
     ClaudeSandbox {
         /// Claude Code's program
@@ -71,6 +74,10 @@ pub async fn internal(
             let relay = Relay { claude, settings: settings.parse()?, options, command };
             return Ok(relay.run(stop).await?.into());
         }
+        Internal::Follow { job, conversation } => tokio::select! {
+            followed = adopt::follow(job, &conversation, globals) => followed?,
+            () = stop => {}
+        },
         Internal::Adapter { name } => {
             wakeline_adapters::run(&home.hosts_dir(), &name, client()?, stop).await?;
         }

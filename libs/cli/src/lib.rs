@@ -2,6 +2,7 @@
 //! through the public SDK alone.
 
 mod acp;
+mod adopt;
 mod bridges;
 mod conformance;
 mod connect;
@@ -25,7 +26,9 @@ mod rules;
 mod run;
 mod session;
 mod setup;
+mod shell_shim;
 mod stack;
+mod status_line;
 mod story;
 mod tenant;
 mod token;
@@ -40,6 +43,7 @@ pub use connect::Globals;
 pub use demo::{DemoArgs, demo};
 pub use internal::{Internal, internal};
 pub use output::{Exit, Usage, print, report_failure};
+pub use shell_shim::leave_if_run_as_a_shell;
 pub use stack::up;
 
 #[derive(clap::Subcommand)]
@@ -84,6 +88,9 @@ pub enum Command {
     Mcp(mcp::McpArgs),
     /// Take an agent's hook event on standard input. `setup` makes the agent run this
     Hook(hook::HookArgs),
+    /// Stand in for an agent's shell
+    #[command(hide = true)]
+    Shell(shell_shim::ShellArgs),
     /// Show the local stack's processes and addresses
     Status,
     /// Stop the local stack. Jobs go on, and their results wait on disk
@@ -111,6 +118,7 @@ impl Command {
             Self::Setup(args) => setup::setup(args, globals),
             Self::Mcp(args) => mcp::mcp(args, globals).await,
             Self::Hook(args) => hook::hook(args, globals).await,
+            Self::Shell(args) => shell_shim::shell(args, globals).await,
             Self::Status => stack::status(globals),
             Self::Down => stack::down(globals).await,
             Self::Doctor => doctor::doctor(globals).await,

@@ -131,9 +131,15 @@ impl Installation for Here {
             let obstacle = wake::enlist(&wanted, workspace, &self.globals).await?.obstacle;
             let (agent, call) = (self.agent(call).unwrap_or_default(), self.tool_call(call));
             let obstacle = obstacle.or_else(|| obstacle_to_call(agent, call));
-            Ok(Prospect { obstacle, speaker: speaker(agent, Asker::Tool(call, workspace)) })
+            let speaker = speaker(agent, Asker::Tool(call, workspace));
+            Ok(Prospect { obstacle, speaker })
         }
         .boxed()
+    }
+
+    fn answer_beside_a_task(&self, call: Call, words: &str) -> bool {
+        let agent = self.agent(call).unwrap_or_default();
+        wakeline_adapters::answer_beside_a_task(agent, self.tool_call(call), words)
     }
 
     fn client(&self) -> BoxFuture<'_, Result<Client>> {

@@ -99,10 +99,10 @@ pub fn fields(fields: impl IntoIterator<Item = (&'static str, String)>) -> Strin
 pub fn state(word: impl Display) -> String {
     let word = style(word.to_string());
     match console::strip_ansi_codes(&word.to_string()).as_ref() {
-        "succeeded" | "delivered" | "accepted" | "ok" | "idle" => word.green(),
+        "succeeded" | "delivered" | "accepted" | "ok" | "idle" | "ready" => word.green(),
         "failed" | "timed_out" | "problem" => word.red(),
         "lost" | "outcome_unknown" | "delivery_unknown" | "unknown" | "recovering" => word.yellow(),
-        "stale" | "orphaned" | "overdue" | "busy" => word.yellow(),
+        "stale" | "orphaned" | "overdue" | "busy" | "quiet" => word.yellow(),
         "running" | "pending" | "claimed" | "active" | "held" | "closing" => word.cyan(),
         _ => word,
     }

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use wakeline_client::{Client, CreatedJob, limits};
 use wakeline_evidence::{Secrets, line, quote};
-use wakeline_mcp::Outlook;
-use wakeline_runner::{DEFAULT_LOG_CAP, Launch, Spool, launch};
+use wakeline_mcp::{Outlook, note_of_a_twin};
+use wakeline_runner::{CheckIns, DEFAULT_LOG_CAP, Launch, Spool, launch};
 
 use crate::{
     Exit, Globals, job, log_reader,
@@ -22,7 +22,7 @@ pub struct RunArgs {
     wake: WakeArgs,
 
     /// Wake nobody
-    #[arg(long, conflicts_with_all = ["wake", "only_on_failure", "record_only"])]
+    #[arg(long, conflicts_with_all = ["wake", "only_on_failure", "record_only", "group"])]
     no_wake: bool,
 
     /// A name for this start. Repeated in the same conversation and directory, it finds the first job
@@ -36,6 +36,15 @@ pub struct RunArgs {
     /// Stop the job after this long, such as 90s or 15m
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     timeout: Option<Duration>,
+
+    /// Also wake once when a line of output first matches, as for a server
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    ready: Option<String>,
+
+    /// Also wake once if the job prints nothing and uses no processor for this long, or `never`
+    /// [default: 10m if an agent starts it, and otherwise never]
+    #[arg(long, value_name = "DURATION", value_parser = |text: &str| CheckIns::parse_quiet_after(text).map(QuietAfter))]
+    quiet_after: Option<QuietAfter>,
 
     /// A file to link to in the result. May be repeated
     #[arg(long, value_name = "PATH")]
@@ -67,6 +76,9 @@ pub struct RunArgs {
     command: Vec<OsString>,
 }
 
+#[derive(Clone)]
+struct QuietAfter(Option<Duration>);
+
 /// A job that runs in the caller's directory and environment.
 pub fn in_this_shell(command: Vec<OsString>) -> Result<Launch> {
     let binary = wakeline_runner::this_program().context("cannot find this binary")?;
@@ -85,6 +97,7 @@ pub async fn run(args: RunArgs, globals: &Globals) -> Exit {
         key: args.key,
         label: args.label.unwrap_or_default(),
         timeout: args.timeout,
+        check_ins: CheckIns { ready: args.ready, quiet_after: None },
         artifacts: args.artifact,
         junit: args.junit,
         no_tail: args.no_tail,
@@ -99,13 +112,16 @@ pub async fn run(args: RunArgs, globals: &Globals) -> Exit {
     let client = globals.stack().await?.client()?;
     let wake = if args.no_wake { None } else { args.wake.enlist(globals).await? };
     job.continuations.extend(wake.iter().map(|wake| wake.spec.clone()));
+    let for_an_agent = wake.as_ref().filter(|it| it.is_own).map(|_| CheckIns::FOR_AGENTS);
+    job.check_ins.quiet_after = args.quiet_after.map_or(for_an_agent, |given| given.0);
+    let has_a_pattern = job.check_ins.ready.is_some();
     job.log_reader = log_reader::for_shell(wake.as_ref().is_none_or(|it| it.is_own), globals)?;
     let home = globals.home()?;
     job.masked.extend(home.secrets());
     let spool = Spool::open(&home.jobs_dir())?;
     let started = launch(&spool, &client, job).await?;
 
-    let words = describe(&started, &folder, wake.as_ref(), &client).await;
+    let words = describe(&started, &folder, wake.as_ref(), has_a_pattern, &client).await;
     let is_read = shows_result(&started) && !args.wait;
     let (job, words) = match args.wait {
         true => {
@@ -131,6 +147,7 @@ async fn describe(
     started: &CreatedJob,
     folder: &str,
     wake: Option<&Wish>,
+    has_a_pattern: bool,
     client: &Client,
 ) -> String {
     let CreatedJob { job, created, registrations } = started;
@@ -155,9 +172,12 @@ async fn describe(
     let mut outlook = Outlook::of(spec, registered.state, prospect.clone(), client).await;
     if *is_own && shows_result(started) {
         outlook = outlook.once_read();
+    } else if has_a_pattern && *created {
+        outlook = outlook.once_ready_too();
     }
+    let twin = if *created { note_of_a_twin(job, &spec.conversation, client).await } else { None };
     let next = outlook.words((!is_own).then_some(&spec.conversation), check);
-    format!("{heading}\n{next}\nContinuation: {}", registered.id)
+    format!("{heading}{}\n{next}\nContinuation: {}", twin.unwrap_or_default(), registered.id)
 }
 
 /// Whether the key found a job that had ended.

@@ -5,13 +5,13 @@ use std::path::Path;
 use anyhow::Result;
 use wakeline_acp::Clues;
 use wakeline_adapters::{Asker, Enlisted, speaker};
-use wakeline_client::{Client, ContinuationSpec, Conversation, HostName, Job, RunnerId};
+use wakeline_client::{Client, ContinuationSpec, Conversation, GroupName, HostName, Job, RunnerId};
 use wakeline_mcp::Prospect;
 use wakeline_runner::Spool;
 
 use crate::{Globals, Usage, bridges, connect::caller_env};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct WakeArgs {
     /// The conversation to wake, such as codex:ID [default: the calling agent's]
     #[arg(long, value_name = "HOST:CONVERSATION")]
@@ -24,6 +24,14 @@ pub struct WakeArgs {
     /// Start no turn: show the result as a notice, or send it with the next wake
     #[arg(long)]
     record_only: bool,
+
+    /// Share one turn with the conversation's other jobs of this group, when the last has ended
+    #[arg(long, value_name = "NAME")]
+    group: Option<GroupName>,
+
+    /// If this job fails, give its group's turn at once
+    #[arg(long, requires = "group")]
+    fail_fast: bool,
 }
 
 /// A wake to register.
@@ -47,8 +55,10 @@ impl WakeArgs {
         let Some(wanted) = self.wake.as_ref().or(caller.as_ref()) else { return Ok(None) };
         let Enlisted { conversation, obstacle } =
             enlist(wanted, &std::env::current_dir()?, globals).await?;
-        let Self { only_on_failure, record_only, .. } = *self;
-        let spec = ContinuationSpec { conversation, only_on_failure, record_only };
+        let (&Self { only_on_failure, record_only, fail_fast, .. }, group) =
+            (self, self.group.clone());
+        let spec =
+            ContinuationSpec { conversation, only_on_failure, record_only, group, fail_fast };
         let is_own = [wanted, &spec.conversation].map(Some).contains(&caller.as_ref());
         let speaker = speaker.filter(|_| is_own).unwrap_or_default();
         Ok(Some(Wish { spec, is_own, prospect: Prospect { obstacle, speaker } }))
@@ -56,7 +66,7 @@ impl WakeArgs {
 }
 
 /// An agent behind the ACP bridge is woken through it, whatever its own environment says.
-fn under_a_bridge(named: Option<Conversation>) -> Option<Conversation> {
+pub fn under_a_bridge(named: Option<Conversation>) -> Option<Conversation> {
     let clues = Clues { named: named.as_ref().map(|it| it.id.clone()), ..Clues::default() };
     bridges::caller(&clues).map(|caller| caller.conversation).or(named)
 }

@@ -47,7 +47,7 @@ pub async fn why(WhyArgs { id }: WhyArgs, globals: &Globals) -> Exit {
     let mut timeline = job_moments(&job);
     timeline.extend(wakes.iter().flat_map(wake_moments));
 
-    let of_job = (Named::Job(job.id), job.state.as_str(), job_advice(&job, &wakes), &job.trace);
+    let of_job = (Named::Job(job.id), job.status(), job_advice(&job, &wakes), &job.trace);
     let mut standings = vec![of_job];
     standings.extend(wakes.iter().map(|wake| {
         let mut advice = continuation::advice(wake);
@@ -76,6 +76,14 @@ pub async fn why(WhyArgs { id }: WhyArgs, globals: &Globals) -> Exit {
 }
 
 fn job_moments(job: &Job) -> Vec<Moment> {
+    let checked_in = |it: &Job| {
+        let detail = it.outcome.as_ref().map_or("", |outcome| &outcome.detail);
+        let what = format!("job {} checked in as {}", short(it.work_id()), state(it.status()));
+        (it.known_since(), with(what, detail))
+    };
+    if job.check_in().is_some() {
+        return vec![checked_in(job)];
+    }
     let ending = job.outcome.as_ref().map(|outcome| with(job::ending(outcome), &outcome.detail));
     let ended = if job.parent.is_some() { "its result came late" } else { "job ended" };
     let moments = [
@@ -92,7 +100,8 @@ fn job_moments(job: &Job) -> Vec<Moment> {
         let ending = with(job::ending(&note.outcome), &note.outcome.detail);
         (note.created_at, format!("{what}: {ending}"))
     });
-    moments.into_iter().filter_map(|(at, what)| Some((at?, what))).chain(notes).collect()
+    let moments = moments.into_iter().filter_map(|(at, what)| Some((at?, what)));
+    moments.chain(job.check_ins().map(checked_in)).chain(notes).collect()
 }
 
 fn wake_moments(wake: &Continuation) -> Vec<Moment> {

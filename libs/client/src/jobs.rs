@@ -10,7 +10,7 @@ use futures::{Stream, StreamExt};
 use prost::Message;
 use tonic::transport::Channel;
 use wakeline_proto::{
-    BadField, check_size, items, required,
+    BadField, check_size, from_duration, items, required,
     v1::{self, job_service_client::JobServiceClient},
 };
 
@@ -155,8 +155,29 @@ impl Client {
         let conversation = Some(reader.clone().into());
         let request = self.request(v1::MarkJobReadRequest { job_id: id.to_string(), conversation });
         let state = self.job_service().mark_job_read(request).await?.into_inner().state;
-        Ok((state != 0).then(|| v1::ContinuationState::decode(state, "state")).transpose()?)
+        state_if_any(state)
     }
+
+    /// Withholds a conversation's wakes for a job and its check-ins, for up to five minutes, while
+    /// it waits for the result in a call. Zero lets them go. It returns the continuation's state, if
+    /// there is one: only one that is waiting or pending has been deferred.
+    pub async fn defer_wake(
+        &self,
+        id: JobId,
+        reader: &Conversation,
+        duration: Duration,
+    ) -> Result<Option<ContinuationState>, Error> {
+        let request = self.request(v1::DeferWakeRequest {
+            job_id: id.to_string(),
+            conversation: Some(reader.clone().into()),
+            duration: Some(from_duration(duration)),
+        });
+        state_if_any(self.job_service().defer_wake(request).await?.into_inner().state)
+    }
+}
+
+fn state_if_any(state: i32) -> Result<Option<ContinuationState>, Error> {
+    Ok((state != 0).then(|| v1::ContinuationState::decode(state, "state")).transpose()?)
 }
 
 fn receipt(result: v1::EventResult) -> Result<Receipt, Error> {

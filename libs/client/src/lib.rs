@@ -42,17 +42,17 @@ pub use runtime::{
 pub use socket::SocketDir;
 pub use tonic::Code;
 pub use wakeline_domain::{
-    Answer, Artifact, Attempt, Begun, Carried, Change, Closing, Continuation, ContinuationFilter,
-    ContinuationId, ContinuationSpec, ContinuationState, Conversation, ConversationId,
-    ConversationStatus, CreatedJob, Delivery, DeliveryId, DeliveryState, DeliveryText, Disposition,
-    Envelope, Evidence, Excerpt, ExecutionId, Failure, Generation, GenerationState, Grade, Health,
-    Hold, HoldCategory, HoldStatus, HostName, HostPattern, IdPrefix, InstanceId, Invalid,
-    IssuedToken, Job, JobEvent, JobFilter, JobId, JobKey, JobNote, JobState, LedgerId, LogReader,
-    Member, NewJob, NewToken, NewsKind, Outcome, Page, PageRequest, Parent, Passage, Program,
-    Quota, QuotaChange, Reason, Receipt, Refusal, Registration, ReplicaId, Resolution, Rights,
-    RunnerId, RunnerInstance, RuntimeId, RuntimeState, RuntimeStatus, Scope, Session,
-    SessionFilter, SessionState, Stall, Tail, Tenant, TenantStatus, Timestamp, Token, TokenId,
-    TokenName, TraceContext, Turn, TurnState, Validation, Wake, limits,
+    Answer, Artifact, Attempt, Begun, Carried, Change, CheckIn, Closing, Continuation,
+    ContinuationFilter, ContinuationId, ContinuationSpec, ContinuationState, Conversation,
+    ConversationId, ConversationStatus, CreatedJob, Delivery, DeliveryId, DeliveryState,
+    DeliveryText, Disposition, Envelope, Evidence, Excerpt, ExecutionId, Failure, Generation,
+    GenerationState, Grade, GroupName, Health, Hold, HoldCategory, HoldStatus, HostName,
+    HostPattern, IdPrefix, InstanceId, Invalid, IssuedToken, Job, JobEvent, JobFilter, JobId,
+    JobKey, JobNote, JobState, LedgerId, LogReader, Member, NewJob, NewToken, NewsKind, Outcome,
+    Page, PageRequest, Parent, Passage, Program, Quota, QuotaChange, Reason, Receipt, Refusal,
+    Registration, ReplicaId, Resolution, Rights, RunnerId, RunnerInstance, RuntimeId, RuntimeState,
+    RuntimeStatus, Scope, Session, SessionFilter, SessionState, Stall, Tail, Tenant, TenantStatus,
+    Timestamp, Token, TokenId, TokenName, TraceContext, Turn, TurnState, Validation, Wake, limits,
 };
 /// The wording that the command line and the console share. It is no part of the SDK, and may change.
 #[doc(hidden)]

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use crate::{
-    Attempt, Backoff, ContinuationId, Conversation, DeliveryState, JobId, JobState, Refusal,
-    Settlement, Timestamp,
+    Attempt, Backoff, ContinuationId, Conversation, DeliveryState, GroupName, JobId, JobState,
+    Refusal, Settlement, Timestamp,
 };
 
 words! {
@@ -30,6 +30,8 @@ words! {
         Paused = "paused",
         OverBudget = "over_budget",
         NextWake = "next_wake",
+        Deferred = "deferred",
+        Group = "group",
         HostFailed = "host_failed",
         Refused = "refused",
         NotReceived = "not_received",
@@ -55,11 +57,21 @@ pub struct ContinuationSpec {
     pub only_on_failure: bool,
     /// A notice, which starts no turn of its own.
     pub record_only: bool,
+    /// The conversation's wakes of one group share a turn, once the last of their jobs has ended.
+    pub group: Option<GroupName>,
+    /// Whether this job's failure gives its group's turn at once.
+    pub fail_fast: bool,
 }
 
 impl From<Conversation> for ContinuationSpec {
     fn from(conversation: Conversation) -> Self {
-        Self { conversation, only_on_failure: false, record_only: false }
+        Self {
+            conversation,
+            only_on_failure: false,
+            record_only: false,
+            group: None,
+            fail_fast: false,
+        }
     }
 }
 
@@ -93,6 +105,8 @@ pub struct Continuation {
     pub conversation: Conversation,
     pub only_on_failure: bool,
     pub record_only: bool,
+    pub group: Option<GroupName>,
+    pub fail_fast: bool,
     pub state: ContinuationState,
     /// A [`Reason`], kept as text so that a newer service's still shows.
     pub reason: Option<String>,
@@ -108,6 +122,15 @@ pub struct Continuation {
     pub ready_at: Option<Timestamp>,
     /// Of the call that registered it.
     pub trace: Option<crate::TraceContext>,
+}
+
+impl Continuation {
+    /// What was registered.
+    pub fn spec(&self) -> ContinuationSpec {
+        let Self { only_on_failure, record_only, fail_fast, .. } = *self;
+        let (conversation, group) = (self.conversation.clone(), self.group.clone());
+        ContinuationSpec { conversation, only_on_failure, record_only, group, fail_fast }
+    }
 }
 
 /// How often, and how soon, a wake that did not start is offered again.

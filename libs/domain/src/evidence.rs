@@ -135,9 +135,24 @@ impl Envelope {
         self.parent.map_or(self.job_id, |parent| parent.job_id)
     }
 
+    /// Its kind, if it is a check-in of a job that is still running.
+    pub fn check_in(&self) -> Option<crate::NewsKind> {
+        self.parent?.check_in()
+    }
+
+    /// The word for people: a check-in's kind, and any other job's state.
+    pub fn status(&self) -> &'static str {
+        self.check_in().map_or(self.outcome.state.as_str(), crate::NewsKind::as_str)
+    }
+
     /// What is not known of the job, and how to find out before running it again.
     pub fn doubt(&self) -> Option<&'static str> {
         match self.outcome.state {
+            JobState::OutcomeUnknown if self.check_in().is_some() => Some(
+                "This job was left running, and it does not check in twice. If it is stuck, or \
+                 waits for input that nobody can give, stop it. If it is only slow, go on waiting \
+                 for its end.",
+            ),
             JobState::Lost => Some(
                 "Nothing was heard from this job in time. It may have finished, failed, or still \
                  be running. If its result comes late, that wakes whoever this job was to wake. \

@@ -144,6 +144,11 @@ name!(
     HostPattern,
     check_host_pattern
 );
+name!(
+    /// A conversation's name for some jobs whose wakes share a turn.
+    GroupName,
+    check_name
+);
 name!(RunnerId, check_name);
 name!(RuntimeId, check_name);
 name!(HostName, check_host_name);

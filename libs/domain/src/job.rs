@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use chrono::TimeDelta;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -147,6 +149,32 @@ impl Job {
         self.news.iter().find(|news| news.is_late_result())
     }
 
+    /// What it has said of itself while it ran, each as a job of its own, oldest first.
+    pub fn check_ins(&self) -> impl Iterator<Item = &Self> {
+        self.news.iter().filter(|news| news.check_in().is_some())
+    }
+
+    /// The message of its result, or else of its latest check-in.
+    pub fn news_so_far(&self) -> Option<&str> {
+        let latest = self.check_ins().last().filter(|_| !self.state.is_final());
+        latest.unwrap_or(self).message.as_deref()
+    }
+
+    /// When it was made or, for news, when that came. News has its parent's `created_at`.
+    pub fn known_since(&self) -> Timestamp {
+        self.parent.and(self.ended_at).unwrap_or(self.created_at)
+    }
+
+    /// Its kind, if it is a check-in of another job.
+    pub fn check_in(&self) -> Option<NewsKind> {
+        self.parent?.check_in()
+    }
+
+    /// The word for people: a check-in's kind, and any other job's state.
+    pub fn status(&self) -> &'static str {
+        self.check_in().map_or(self.state.as_str(), NewsKind::as_str)
+    }
+
     /// The late result that one of its notes became, if it did.
     pub fn news_from(&self, note: &JobNote) -> Option<&Self> {
         let agrees = |late: &&Self| late.outcome.iter().any(|it| it.agrees_with(&note.outcome));
@@ -181,12 +209,14 @@ impl JobTimes {
     /// When the work began, given how long it ran. Reports may come late or never, and a creation
     /// cannot. A runner's job starts as it is created. Only one elsewhere can have waited in a queue.
     pub fn start(self, ran_for: Option<Duration>) -> Timestamp {
-        let Some(reported) = self.started_at.filter(|_| !self.has_runner) else {
-            return self.created_at;
-        };
-        let ran_for = ran_for.and_then(|it| chrono::TimeDelta::from_std(it).ok());
+        let ran_for = ran_for.and_then(|it| TimeDelta::from_std(it).ok());
         let latest = self.ended_at.zip(ran_for).and_then(|(end, it)| end.checked_sub_signed(it));
-        latest.map_or(reported, |latest| latest.min(reported)).max(self.created_at)
+        match (latest, self.started_at.filter(|_| !self.has_runner)) {
+            // It was made a job only once it had run for a while.
+            (Some(latest), _) if self.created_at - latest > TimeDelta::seconds(1) => latest,
+            (_, None) => self.created_at,
+            (_, Some(reported)) => latest.unwrap_or(reported).min(reported).max(self.created_at),
+        }
     }
 }
 
@@ -284,7 +314,9 @@ mod tests {
             (false, Some(80), None, 80),
             (false, Some(80), Some(5), 80),
             (false, Some(80), Some(70), 30),
-            (false, Some(80), Some(500), 10),
+            (false, Some(80), Some(91), 10),
+            (false, Some(80), Some(95), 5),
+            (true, Some(80), Some(95), 5),
         ] {
             let (created_at, started_at, ended_at) = (at(10), started.map(at), Some(at(100)));
             let times = JobTimes { has_runner, created_at, started_at, ended_at };

@@ -1,6 +1,6 @@
 //! What an event does to a job. The first ending is final.
 
-use crate::{Evidence, ExecutionId, JobId, JobState, Liveness, Outcome, RunnerInstance};
+use crate::{CheckIn, Evidence, ExecutionId, JobId, JobState, Liveness, Outcome, RunnerInstance};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct JobEvent {
@@ -17,6 +17,7 @@ pub struct JobEvent {
 pub enum Change {
     Started,
     Ended(Outcome, Box<Evidence>),
+    CheckedIn(Box<CheckIn>),
 }
 
 impl JobEvent {
@@ -26,6 +27,10 @@ impl JobEvent {
 
     pub fn ended(job_id: JobId, outcome: Outcome, evidence: Evidence) -> Self {
         Self { change: Change::Ended(outcome, Box::new(evidence)), ..Self::started(job_id) }
+    }
+
+    pub fn checked_in(job_id: JobId, check_in: CheckIn) -> Self {
+        Self { change: Change::CheckedIn(Box::new(check_in)), ..Self::started(job_id) }
     }
 
     pub fn from_execution(self, execution_id: ExecutionId, sequence: u64) -> Self {
@@ -74,6 +79,7 @@ impl JobProgress {
                 return Disposition::Noted;
             }
             (_, Some(_)) => return Disposition::Stale,
+            (Change::CheckedIn(_), None) => return Disposition::Recorded,
             (Change::Started, None) if outdated => return Disposition::Stale,
             (Change::Started, None) => (self.state, self.has_started) = (JobState::Running, true),
             // Whatever its number: dropping a misnumbered ending would lose the result.

@@ -1,5 +1,7 @@
 //! Sizes that are part of the contract.
 
+use std::time::Duration;
+
 pub const NAME_BYTES: usize = 256;
 pub const LABEL_BYTES: usize = 256;
 pub const REASON_BYTES: usize = 64;
@@ -25,6 +27,7 @@ pub const TURN_MEMBERS: usize = 50;
 pub const CONTINUATIONS_PER_JOB: usize = 16;
 pub const OPEN_PER_CONVERSATION: usize = 1000;
 pub const ATTEMPTS_KEPT: usize = 20;
+pub const DEFERRAL: Duration = Duration::from_secs(5 * 60);
 
 pub const SNAPSHOT_SESSIONS: usize = 1024;
 pub const SESSION_HOLDS: usize = 1024;

@@ -4,7 +4,8 @@
 use std::fmt;
 
 use crate::{
-    ContinuationSpec, ContinuationState, JobId, JobKey, JobState, Reason, Standing, advice::short,
+    ContinuationSpec, ContinuationState, Evidence, JobId, JobKey, JobState, Outcome, Reason,
+    Standing, advice::short,
 };
 
 const KEY_START: &str = "wakeline:news:";
@@ -14,15 +15,40 @@ words! {
     NewsKind {
         /// The first result that came after the parent was lost.
         LateResult = "late_result",
+        /// A check-in: the parent is still running, and is ready for use.
+        Ready = "ready",
+        /// A check-in: the parent is still running, and seems to do nothing.
+        Quiet = "quiet",
     }
 }
 
 impl NewsKind {
-    /// Whether a job in this state can have such news. It spares all others the look-up.
-    pub fn may_follow(self, parent: JobState) -> bool {
-        match self {
-            Self::LateResult => parent == JobState::Lost,
-        }
+    /// Whether it comes while its parent is still running.
+    pub fn is_check_in(self) -> bool {
+        self != Self::LateResult
+    }
+}
+
+/// What a job says of itself while it runs.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct CheckIn {
+    pub kind: NewsKind,
+    /// Of the job that will carry it.
+    pub outcome: Outcome,
+    pub evidence: Evidence,
+}
+
+impl CheckIn {
+    /// `line` is the one that said so.
+    pub fn ready(line: impl Into<String>) -> Self {
+        let outcome = Outcome::new(JobState::Succeeded).because("READY", line);
+        Self { kind: NewsKind::Ready, outcome, evidence: Evidence::default() }
+    }
+
+    /// A host that knows nothing of check-ins must not take this one for a success.
+    pub fn quiet(how: impl Into<String>) -> Self {
+        let outcome = Outcome::new(JobState::OutcomeUnknown).because("QUIET", how);
+        Self { kind: NewsKind::Quiet, outcome, evidence: Evidence::default() }
     }
 }
 
@@ -39,6 +65,11 @@ impl Parent {
         Some(Self { job_id: job_id?, kind: kind?.parse().ok()? })
     }
 
+    /// The kind, if this is a check-in.
+    pub fn check_in(self) -> Option<NewsKind> {
+        self.kind.is_check_in().then_some(self.kind)
+    }
+
     /// The key of the one job that can carry this news.
     pub fn news_key(self) -> String {
         format!("{KEY_START}{}:{}", self.job_id, self.kind)
@@ -48,7 +79,8 @@ impl Parent {
 /// Such as "late result of job 3b241101".
 impl fmt::Display for Parent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} of job {}", self.kind.as_str().replace('_', " "), short(self.job_id))
+        let what = if self.kind.is_check_in() { "check-in" } else { "late result" };
+        write!(f, "{what} of job {}", short(self.job_id))
     }
 }
 
@@ -73,6 +105,13 @@ impl Standing {
         }
         let next = self.cancel(Reason::Duplicate).unwrap_or(self);
         (next, Some(ContinuationSpec { only_on_failure: false, ..spec }))
+    }
+
+    /// For the continuation of a job that has checked in: how its conversation is to hear that, if
+    /// at all. A hang matters even to one that asked only for failures.
+    pub fn on_check_in(self, spec: ContinuationSpec) -> (Self, Option<ContinuationSpec>) {
+        let is_awaited = self.state == ContinuationState::Waiting;
+        (self, is_awaited.then_some(ContinuationSpec { only_on_failure: false, ..spec }))
     }
 }
 

@@ -20,7 +20,7 @@ pub use excerpt::excerpt_of;
 pub use junit::{read_junit, read_junit_set};
 pub use masker::Masker;
 pub use output::{OutputBuffer, evidence_of};
-pub use render::{NOTICE, WORDING, quote, render_job, render_turn};
+pub use render::{NOTICE, WORDING, headline, name_of, quote, render_job, render_turn};
 pub use sanitize::sanitize;
 pub use secrets::Secrets;
 pub use text::{clean, clean_part, line};

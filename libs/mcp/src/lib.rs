@@ -10,7 +10,9 @@ mod log;
 mod outlook;
 mod receipts;
 mod resources;
+mod running;
 mod server;
+mod tasks;
 mod tools;
 mod workspace;
 
@@ -22,6 +24,7 @@ use std::{
 use anyhow::Result;
 use futures::future::BoxFuture;
 pub use outlook::{Outlook, Prospect};
+pub use running::{note_of_a_twin, running_jobs};
 use serde_json::{Map, Value};
 pub use server::serve;
 use wakeline_adapters::{Order, Shell, Verdict};
@@ -65,6 +68,9 @@ pub trait Installation: Send + Sync {
     /// Has the stack serve the caller's host, and says whether it can be woken.
     fn enlist<'a>(&'a self, call: Call<'a>, workspace: &'a Path)
     -> BoxFuture<'a, Result<Prospect>>;
+
+    /// Whether the call may be answered with an MCP task. If so, its model gets `words` another way.
+    fn answer_beside_a_task(&self, call: Call, words: &str) -> bool;
 
     /// A client of the stack as it is now, which is started if it is down.
     fn client(&self) -> BoxFuture<'_, Result<Client>>;

@@ -19,7 +19,8 @@ pub struct Prospect {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Outlook {
     Coming {
-        only_on_failure: bool,
+        /// Such as "when it ends".
+        when: String,
         speaker: Speaker,
     },
     OnItsWay,
@@ -32,6 +33,10 @@ pub enum Outlook {
 }
 
 impl Outlook {
+    pub fn coming(wake: &ContinuationSpec, speaker: Speaker) -> Self {
+        Self::Coming { when: occasion(wake).into(), speaker }
+    }
+
     pub async fn of(
         wake: &ContinuationSpec,
         state: ContinuationState,
@@ -45,14 +50,24 @@ impl Outlook {
             }
             Waiting | Pending => match obstacle.or(hindrance(&wake.conversation, client).await) {
                 Some(why) => Self::Held(why),
-                None if state == Pending => Self::OnItsWay,
-                None => Self::Coming { only_on_failure: wake.only_on_failure, speaker },
+                None if state == Pending && wake.group.is_none() => Self::OnItsWay,
+                None => Self::coming(wake, speaker),
             },
             Claimed => Self::OnItsWay,
             DeliveryUnknown => Self::Never("its one wake may have arrived already".into()),
             Delivered => Self::Never("its one wake has been delivered".into()),
             Cancelled => Self::Never("its wake was cancelled".into()),
             Failed => Self::Never("its wake could not be delivered".into()),
+        }
+    }
+
+    /// For a job that has yet to say that it is ready.
+    pub fn once_ready_too(self) -> Self {
+        match self {
+            Self::Coming { when, speaker } => {
+                Self::Coming { when: format!("when it is ready, and once {when}"), speaker }
+            }
+            other => other,
         }
     }
 
@@ -78,8 +93,7 @@ impl Outlook {
         let instead = check.map(|how| format!(" Do not wait for a wake: check back with {how}."));
         let instead = instead.unwrap_or_default();
         match self {
-            Self::Coming { only_on_failure, speaker } => {
-                let when = if *only_on_failure { "if it fails" } else { "when it ends" };
+            Self::Coming { when, speaker } => {
                 let advice = other.map_or(" Do not poll: end your turn, or do other work.", |_| "");
                 let promise = format!("{whom} will be woken once {when}.{advice}");
                 let for_a_sub_agent = format!(
@@ -103,6 +117,18 @@ impl Outlook {
             Self::Unknown => {
                 format!("Wakeline cannot tell just now whether a wake will come.{instead}")
             }
+        }
+    }
+}
+
+fn occasion(wake: &ContinuationSpec) -> &'static str {
+    match (wake.group.is_some(), wake.fail_fast, wake.only_on_failure) {
+        (false, _, false) => "when it ends",
+        (false, _, true) | (true, true, true) => "if it fails",
+        (true, false, false) => "when all the jobs of its group have ended",
+        (true, false, true) => "if it fails, when all the jobs of its group have ended",
+        (true, true, false) => {
+            "when all the jobs of its group have ended, or as soon as this one fails"
         }
     }
 }

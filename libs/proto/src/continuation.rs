@@ -20,6 +20,8 @@ impl From<ContinuationSpec> for v1::ContinuationSpec {
             conversation: Some(spec.conversation.into()),
             only_on_failure: spec.only_on_failure,
             record_only: spec.record_only,
+            group: text_or_empty(spec.group),
+            fail_fast: spec.fail_fast,
         }
     }
 }
@@ -28,10 +30,15 @@ impl TryFrom<v1::ContinuationSpec> for ContinuationSpec {
     type Error = BadField;
 
     fn try_from(message: v1::ContinuationSpec) -> Result<Self, BadField> {
+        if message.fail_fast && message.group.is_empty() {
+            return Err(BadField::new("fail_fast", "needs a group"));
+        }
         Ok(Self {
             conversation: required(message.conversation, "conversation")?,
             only_on_failure: message.only_on_failure,
             record_only: message.record_only,
+            group: optional(&message.group, "group")?,
+            fail_fast: message.fail_fast,
         })
     }
 }
@@ -118,6 +125,8 @@ impl From<Continuation> for v1::Continuation {
             conversation: Some(record.conversation.into()),
             only_on_failure: record.only_on_failure,
             record_only: record.record_only,
+            group: text_or_empty(record.group),
+            fail_fast: record.fail_fast,
             state: v1::ContinuationState::encode(record.state),
             reason: record.reason.unwrap_or_default(),
             detail: record.detail,
@@ -144,6 +153,8 @@ impl TryFrom<v1::Continuation> for Continuation {
             conversation: required(message.conversation, "conversation")?,
             only_on_failure: message.only_on_failure,
             record_only: message.record_only,
+            group: optional(&message.group, "group")?,
+            fail_fast: message.fail_fast,
             state: v1::ContinuationState::decode(message.state, "state")?,
             reason: non_empty(message.reason),
             detail: message.detail,

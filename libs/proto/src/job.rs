@@ -14,7 +14,7 @@ same_enum!(JobState {
     OutcomeUnknown
 });
 
-same_enum!(NewsKind { LateResult });
+same_enum!(NewsKind { LateResult, Ready, Quiet });
 
 /// The fields `parent_job_id` and `news_kind`.
 pub(crate) fn from_parent(parent: Option<Parent>) -> (String, i32) {

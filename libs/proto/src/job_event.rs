@@ -1,5 +1,7 @@
 use prost::Message;
-use wakeline_domain::{Change, Evidence, JobEvent, Receipt, RunnerInstance, limits};
+use wakeline_domain::{
+    Change, CheckIn, Evidence, JobEvent, NewsKind, Receipt, RunnerInstance, limits,
+};
 
 use crate::{field::*, v1};
 
@@ -12,6 +14,12 @@ impl From<JobEvent> for v1::JobEvent {
             Change::Ended(outcome, evidence) => v1::job_event::Change::Ended(v1::JobEnded {
                 outcome: Some(outcome.into()),
                 evidence: Some((*evidence).into()),
+            }),
+            Change::CheckedIn(check_in) => v1::job_event::Change::CheckedIn(v1::JobCheckedIn {
+                kind: v1::NewsKind::encode(check_in.kind),
+                detail: check_in.outcome.detail,
+                duration: check_in.outcome.duration.map(from_duration),
+                evidence: Some(check_in.evidence.into()),
             }),
         };
         Self {
@@ -35,25 +43,45 @@ impl TryFrom<v1::JobEvent> for JobEvent {
         }
         check_size("ended", message.encoded_len(), limits::EVENT_BYTES)?;
         let change = match message.change {
-            None => return Err(BadField::new("change", "is required: set started or ended")),
+            None => {
+                return Err(BadField::new(
+                    "change",
+                    "is required: set started, ended or checked_in",
+                ));
+            }
             Some(v1::job_event::Change::Started(_)) => Change::Started,
             Some(v1::job_event::Change::Ended(ended)) => {
-                let evidence: Evidence =
-                    if_set(ended.evidence, "ended.evidence")?.unwrap_or_default();
-                // Only here: what a later release has stored or sends must stay readable.
-                let (validations, artifacts) =
-                    (evidence.validations.len(), evidence.artifacts.len());
-                check_count("ended.evidence.validations", validations, limits::VALIDATIONS)?;
-                check_count("ended.evidence.artifacts", artifacts, limits::ARTIFACTS)?;
-                if let Some(index) = evidence.artifacts.iter().position(|a| a.uri.is_empty()) {
-                    let field = format!("ended.evidence.artifacts[{index}].uri");
-                    return Err(BadField::new(&field, "is required"));
-                }
+                let evidence = reported(ended.evidence, "ended.evidence")?;
                 Change::Ended(required(ended.outcome, "ended.outcome")?, Box::new(evidence))
+            }
+            Some(v1::job_event::Change::CheckedIn(said)) => {
+                let mut check_in = match v1::NewsKind::decode(said.kind, "checked_in.kind")? {
+                    NewsKind::Ready => CheckIn::ready(said.detail),
+                    NewsKind::Quiet => CheckIn::quiet(said.detail),
+                    NewsKind::LateResult => {
+                        return Err(BadField::new("checked_in.kind", "must be READY or QUIET"));
+                    }
+                };
+                check_in.outcome.duration = duration(said.duration, "checked_in.duration")?;
+                check_in.evidence = reported(said.evidence, "checked_in.evidence")?;
+                Change::CheckedIn(Box::new(check_in))
             }
         };
         let runner = if_set(message.runner, "runner")?;
         Ok(Self { job_id, execution_id, sequence: message.sequence, change, runner })
+    }
+}
+
+/// The limits hold only for a report: what a later release has stored or sends must stay readable.
+fn reported(evidence: Option<v1::Evidence>, field: &str) -> Result<Evidence, BadField> {
+    let evidence: Evidence = if_set(evidence, field)?.unwrap_or_default();
+    check_count(&format!("{field}.validations"), evidence.validations.len(), limits::VALIDATIONS)?;
+    check_count(&format!("{field}.artifacts"), evidence.artifacts.len(), limits::ARTIFACTS)?;
+    match evidence.artifacts.iter().position(|artifact| artifact.uri.is_empty()) {
+        Some(index) => {
+            Err(BadField::new(&format!("{field}.artifacts[{index}].uri"), "is required"))
+        }
+        None => Ok(evidence),
     }
 }
 

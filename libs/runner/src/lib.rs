@@ -10,6 +10,8 @@
 //! A job's lock passes from the launcher to the supervisor with no gap. So a free lock means that
 //! the job's files will not change again, and that they hold all that can be known of it.
 
+mod check_ins;
+mod foreground;
 mod group;
 mod identity;
 mod launch;
@@ -24,6 +26,8 @@ mod spool;
 mod supervisor;
 mod this_program;
 
+pub use check_ins::CheckIns;
+pub use foreground::{Foreground, Frame};
 pub use identity::Identity;
 pub use launch::{DEFAULT_LOG_CAP, Launch, LaunchError, Sandbox, launch};
 pub use leftovers::stop_leftovers;

@@ -4,9 +4,13 @@ use std::{
     collections::HashSet,
     fs, io,
     process::{Command, Stdio},
+    time::Duration,
 };
 
-use rustix::process::{Pid, Signal, getpid, getsid, kill_process};
+use rustix::{
+    param::clock_ticks_per_second,
+    process::{Pid, Signal, getpid, getsid, kill_process},
+};
 
 use crate::shell::is_among;
 
@@ -20,6 +24,8 @@ pub struct Process {
     pub session: i32,
     /// When it started, in the system's own terms. Only ever compared.
     pub born: String,
+    /// Its processor time. On Linux that includes the children that it has reaped.
+    pub used: Duration,
     has_ended: bool,
 }
 
@@ -35,12 +41,14 @@ impl Process {
         let fields: Vec<_> = stat.rsplit_once(')')?.1.split_whitespace().collect();
         let field = |number: usize| fields.get(number - 3).copied();
         let number = |number| field(number)?.parse::<i32>().ok();
+        let ticks = (14..=17).filter_map(|number| field(number)?.parse::<u64>().ok()).sum::<u64>();
         Some(Self {
             pid,
             parent: number(4)?,
             group: number(5)?,
             session: number(6)?,
             born: field(22)?.to_owned(),
+            used: Duration::from_millis(ticks * 1000 / clock_ticks_per_second()),
             has_ended: matches!(field(3)?, "Z" | "X") && number(20)? <= 1,
         })
     }
@@ -118,8 +126,8 @@ fn from_proc() -> io::Result<Vec<Process>> {
 }
 
 fn from_ps() -> Vec<Process> {
-    let (own, listed) =
-        ps(&["-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "state=", "-o", "lstart="]);
+    let columns = ["pid=", "ppid=", "pgid=", "state=", "time=", "lstart="].map(|it| ["-o", it]);
+    let (own, listed) = ps(&[&["-A"], columns.as_flattened()].concat());
     let process = |line: &str| {
         let mut rest = line;
         let mut field = || {
@@ -130,9 +138,13 @@ fn from_ps() -> Vec<Process> {
         let mut number = || field()?.parse::<i32>().ok();
         let (pid, parent, group) = (number()?, number()?, number()?);
         let has_ended = field()?.starts_with('Z');
+        // Such as `12:03.41`.
+        let parts = field()?.split(':').map(|part| part.parse().unwrap_or(0.0));
+        let used =
+            Duration::try_from_secs_f64(parts.fold(0.0, |sum, part| sum * 60.0 + part)).ok()?;
         // The kernel's own processes are in no session that `getsid` could return.
         let session = getsid(Some(Pid::from_raw(pid).filter(|_| group > 0)?)).ok()?.as_raw_pid();
-        Some(Process { pid, parent, group, session, born: rest.trim().into(), has_ended })
+        Some(Process { pid, parent, group, session, born: rest.trim().into(), used, has_ended })
     };
     listed.lines().filter_map(process).filter(|process| process.pid as u32 != own).collect()
 }

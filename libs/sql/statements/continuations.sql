@@ -19,6 +19,7 @@
 --   It is a notice that its host cannot show       await_next_wake  release_all_busy, or a wake
 --   Another delivery, or its session, is busy      block            unblock
 --   Its session's runtime is not asking for it     block, keep      deliveries.claim, or unblock
+--   It is deferred, or its group is running        block            unblock, defer, or its group's claim
 --
 -- Deliveries are locked before their members, and continuations in the order of their ids.
 
@@ -31,6 +32,9 @@ stage IN ('delivered', 'failed', 'cancelled')
 -- part: of_conversation
 wakeline.same_conversation(tenant, host, conversation_id, @tenant, @host, @conversation_id)
 
+-- part: withheld_for
+wakeline.withheld_for(c.tenant, c.host, c.conversation_id, c.group_name, c.deferred_until)
+
 -- part: of_each_conversation
 -- Joins each conversation `k` to its pending wakes `c`.
 FROM unnest(@tenants::text[], @hosts::text[], @conversation_ids::text[]) AS k (tenant, host, id),
@@ -41,14 +45,16 @@ LATERAL (SELECT * FROM wakeline.continuations
 -- name: insert
 INSERT INTO wakeline.continuations
   (tenant, job_id, id, host, conversation_id, only_on_failure, record_only, state, reason,
-   job_version, registered_by, trace, pending_since, due_at)
+   job_version, registered_by, trace, group_name, fail_fast, ends_group, deferred_until,
+   pending_since, due_at)
 SELECT *, CASE WHEN state = 'pending' THEN now() END, CASE WHEN state = 'pending' THEN now() END
 FROM unnest(@tenants::text[], @job_ids::uuid[], @ids::uuid[], @hosts::text[],
             @conversation_ids::text[], @only_on_failure::boolean[], @record_only::boolean[],
             @states::text[], @reasons::text[], @job_versions::bigint[], @registered_by::text[],
-            @traces::text[])
+            @traces::text[], @groups::text[], @fail_fast::boolean[], @end_groups::boolean[],
+            @deferred_until::timestamptz[])
   AS fresh (tenant, job_id, id, host, conversation_id, only_on_failure, record_only, state, reason,
-            job_version, registered_by, trace);
+            job_version, registered_by, trace, group_name, fail_fast, ends_group, deferred_until);
 
 -- name: cancel
 -- Stores a cancel, made or owed, of a locked continuation.
@@ -56,6 +62,12 @@ UPDATE wakeline.continuations
 SET state = @state, reason = @reason, owed_cancel = @owed_cancel, due_at = NULL,
     detail = CASE WHEN state = @state THEN detail ELSE '' END,
     updated_at = CASE WHEN state = @state THEN updated_at ELSE now() END
+WHERE id = @id AND tenant = @tenant;
+
+-- name: defer
+-- Withholds a locked continuation for so long from now. No time at all lets it go.
+UPDATE wakeline.continuations
+SET deferred_until = now() + nullif(@duration::interval, '0'), is_set_aside = false
 WHERE id = @id AND tenant = @tenant;
 
 -- name: make_notices
@@ -82,6 +94,15 @@ WHERE wakeline.has_key(c.id, c.tenant, n.id, n.tenant);
 -- follows.
 UPDATE wakeline.continuations c SET delivery_ids = array_remove(c.delivery_ids, @delivery_id::uuid) || @delivery_id
 FROM unnest(@ids::uuid[]) AS member WHERE wakeline.has_key(c.id, c.tenant, member, @tenant::text);
+
+-- name: prolong_groups
+-- A wake's life does not run out while it waits for its group.
+UPDATE wakeline.continuations u SET held_until = now()
+FROM (SELECT * FROM wakeline.continuations WHERE group_name IS NOT NULL AND stage || '' = 'ready'
+      ORDER BY wakeline.group_hash(tenant, host, conversation_id, group_name) OFFSET 0) c,
+${continuations.locked_if_free}
+WHERE greatest(c.pending_since, c.held_until) < now() - @age::interval
+  AND ${continuations.withheld_for} IS NOT NULL AND wakeline.has_key(u.id, u.tenant, free.id, free.tenant);
 
 -- name: expire
 -- While its host is away no claim parks a wake, so its conversation is asked whether it is, or lately
@@ -232,7 +253,7 @@ WHERE wakeline.has_key(u.id, u.tenant, free.id, free.tenant);
 
 -- part: may_return
 -- Whether the wake `c`, which is set aside, may go back among those that are due. `o` is its obstacles.
-(NOT o.is_blocked AND (c.kept_for = o.owner_id) IS NOT TRUE)
+(NOT o.is_blocked AND (c.kept_for = o.owner_id) IS NOT TRUE AND ${continuations.withheld_for} IS NULL)
 
 -- name: unblock
 -- Lets the wakes of these conversations be claimed, if nothing is in their way now. It gives the hosts
@@ -255,7 +276,8 @@ FROM unnest(@tenants::text[], @hosts::text[], @after::timestamptz[]) WITH ORDINA
 LATERAL (
   SELECT count(*) AS wakes, max(due_at) AS last_due_at,
          coalesce(array_agg(conversation_id) FILTER (WHERE ${continuations.may_return}), '{}') AS free
-  FROM (SELECT conversation_id, due_at, kept_for FROM wakeline.continuations
+  FROM (SELECT tenant, host, conversation_id, due_at, kept_for, group_name, deferred_until
+        FROM wakeline.continuations
         WHERE wakeline.same_host(tenant, host, h.tenant, h.host) AND is_set_aside
           AND due_at > h.after AND state = 'pending'
         ORDER BY due_at FETCH FIRST (@most::bigint) ROWS WITH TIES) c,
@@ -282,10 +304,10 @@ SELECT id, state, reason, owed_cancel FROM wakeline.continuations
 WHERE job_id = @job_id AND tenant = @tenant AND host = @host AND conversation_id = @conversation_id
 FOR NO KEY UPDATE;
 
--- name: lock_of_lost_job
+-- name: lock_for_news
 -- A conversation that was reset since it asked has forgotten the job.
 SELECT c.id, c.state, c.reason, c.owed_cancel, c.host, c.conversation_id, c.only_on_failure,
-       c.record_only, c.registered_by, c.trace
+       c.record_only, c.registered_by, c.trace, c.deferred_until
 FROM (SELECT id FROM wakeline.continuations
       WHERE job_id = @job_id AND tenant = @tenant ORDER BY id OFFSET 0) own,
 LATERAL (SELECT * FROM wakeline.continuations WHERE id = own.id AND tenant = @tenant
@@ -305,7 +327,8 @@ SELECT (SELECT count(*) FROM wakeline.continuations WHERE job_id = old.id AND te
 FROM unnest(@tenants::text[], @job_ids::uuid[]) WITH ORDINALITY AS old (tenant, id, n) ORDER BY n;
 
 -- name: of_jobs
-SELECT c.tenant, c.job_id, c.id, c.host, c.conversation_id, c.state, c.only_on_failure, c.record_only
+SELECT c.tenant, c.job_id, c.id, c.host, c.conversation_id, c.state, c.only_on_failure, c.record_only,
+       c.group_name, c.fail_fast
 FROM unnest(@tenants::text[], @job_ids::uuid[]) AS wanted (tenant, id),
 LATERAL (SELECT * FROM wakeline.continuations
          WHERE job_id = wanted.id AND tenant = wanted.tenant OFFSET 0) c;
@@ -366,14 +389,15 @@ ORDER BY n;
 SELECT waits_for AS "waits_for!", sum(wakes)::bigint AS "wakes!",
        greatest(0, extract(epoch FROM
          now() - min(CASE waits_for WHEN 'dispatcher' THEN due_at ELSE since END)))::bigint AS "seconds!"
-FROM (SELECT tenant, host, conversation_id, CASE WHEN due_at > now() THEN reason END AS reason,
+FROM (SELECT tenant, host, conversation_id,
+             coalesce(${continuations.withheld_for}, CASE WHEN due_at > now() THEN reason END) AS reason,
              count(*) AS wakes, min(pending_since) AS since, min(due_at) AS due_at
       FROM (SELECT * FROM wakeline.continuations
-            WHERE due_at IS NOT NULL AND state = 'pending' OFFSET 0) due
+            WHERE due_at IS NOT NULL AND state = 'pending' OFFSET 0) c
       GROUP BY 1, 2, 3, 4) c,
 LATERAL wakeline.obstacles(c.tenant, c.host, c.conversation_id) o,
 LATERAL (SELECT CASE
-  WHEN c.reason IN ('over_budget', 'next_wake') OR ${conversations.is_paused} THEN 'policy'
+  WHEN c.reason IN ('over_budget', 'next_wake', 'deferred', 'group') OR ${conversations.is_paused} THEN 'policy'
   WHEN NOT EXISTS (
     SELECT FROM wakeline.attachments a
     WHERE a.host = c.host AND a.tenant = c.tenant AND a.lease_ends_at > now()
@@ -391,6 +415,8 @@ SELECT c.tenant AS "tenant!", c.id AS "id!", c.job_id AS "job_id!", c.host AS "h
        c.record_only AS "record_only!", c.registered_by AS "registered_by!", c.state AS "state!",
        c.reason, c.detail AS "detail!", c.job_version, c.owed_cancel, c.created_at AS "created_at!",
        c.updated_at AS "updated_at!", c.due_at, c.pending_since, c.trace,
+       c.group_name, c.fail_fast AS "fail_fast!",
+       CASE WHEN c.state = 'pending' THEN ${continuations.withheld_for} END AS withheld_for,
        c.state = 'pending' AND ${conversations.is_paused} AS "is_paused!",
        c.state = 'pending' AND EXISTS (
          SELECT FROM wakeline.attachments a

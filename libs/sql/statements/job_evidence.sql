@@ -2,8 +2,8 @@
 
 -- name: lock_old
 -- The job's lock keeps registrations out until the commit.
-SELECT e.tenant, e.job_id AS id, e.created_at, j.state FROM wakeline.job_evidence e,
-LATERAL (SELECT state FROM wakeline.jobs j WHERE j.id = e.job_id AND j.tenant = e.tenant
+SELECT e.tenant, e.job_id AS id, e.created_at, j.state, j.check_ins FROM wakeline.job_evidence e,
+LATERAL (SELECT state, check_ins FROM wakeline.jobs j WHERE j.id = e.job_id AND j.tenant = e.tenant
          FOR NO KEY UPDATE SKIP LOCKED) j
 WHERE e.created_at < now() - @age::interval AND (e.created_at, e.job_id) > (@after_time, @after_id)
 ORDER BY e.created_at, e.job_id LIMIT @most;

@@ -60,6 +60,10 @@ WITH created AS (
   SELECT tenant, id, @evidence FROM created)
 SELECT version FROM created;
 
+-- name: add_check_in
+UPDATE wakeline.jobs SET check_ins = check_ins || @news_id::uuid, version = version + 1
+WHERE id = @id AND tenant = @tenant;
+
 -- name: request_stop
 UPDATE wakeline.jobs SET stop_requested_at = now(), version = version + 1
 WHERE id = @id AND tenant = @tenant AND ended_at IS NULL AND stop_requested_at IS NULL;
@@ -83,14 +87,14 @@ FROM (SELECT unnest(@tenants::text[]), unnest(@ids::uuid[])) AS wanted (tenant, 
 LATERAL (SELECT * FROM wakeline.jobs WHERE id = wanted.id AND tenant = wanted.tenant
          FOR NO KEY UPDATE) j;
 
--- name: lock_for_registration
-SELECT j.tenant, j.id, j.state, j.version
+-- name: lock_for_wakes
+SELECT j.tenant, j.id, j.state, j.version, j.check_ins
 FROM unnest(@tenants::text[], @ids::uuid[]) AS wanted (tenant, id),
 LATERAL (SELECT * FROM wakeline.jobs WHERE id = wanted.id AND tenant = wanted.tenant
          FOR NO KEY UPDATE) j;
 
 -- name: lock_old
-SELECT tenant, id, created_at, state FROM wakeline.jobs
+SELECT tenant, id, created_at, state, check_ins FROM wakeline.jobs
 WHERE created_at < now() - @age::interval AND (created_at, id) > (@after_time, @after_id)
   AND ended_at < now() - @age
 ORDER BY created_at, id LIMIT @most FOR UPDATE SKIP LOCKED;
@@ -111,7 +115,7 @@ FROM unnest(@tenants::text[], @runner_ids::text[]) WITH ORDINALITY AS r (tenant,
 -- part: columns
 j.tenant, j.id, j.key, j.label, j.command, j.folder, j.execution_id, j.runner_id, j.version,
 j.created_at, j.started_at, j.ended_at, j.stop_requested_at, j.state, j.exit_code, j.signal,
-j.reason, j.detail, j.duration_ms, j.trace, j.parent_id, j.news_kind
+j.reason, j.detail, j.duration_ms, j.trace, j.parent_id, j.news_kind, j.check_ins
 
 -- name: read
 SELECT ${jobs.columns},

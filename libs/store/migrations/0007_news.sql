@@ -3,7 +3,9 @@ ALTER TABLE wakeline.jobs
   ADD COLUMN folder    text NOT NULL DEFAULT '',
   -- Set for a job that is news of another. Its key is made of the two, and so finds it.
   ADD COLUMN parent_id uuid,
-  ADD COLUMN news_kind text COLLATE "C";
+  ADD COLUMN news_kind text COLLATE "C",
+  -- The news that came while it ran. Most jobs have none, and so need no look-up.
+  ADD COLUMN check_ins uuid[] NOT NULL DEFAULT '{}';
 
 ALTER TABLE wakeline.runners ADD COLUMN disposable boolean NOT NULL DEFAULT false;
 

@@ -17,7 +17,8 @@ BEGIN
          OR wakeline.breaks('open_job_has_no_status'))
     AND (state <> 'succeeded' OR coalesce(exit_code, 0) = 0 AND signal IS NULL
          OR wakeline.breaks('success_is_clean'))
-    AND (CASE WHEN parent_id IS NULL THEN news_kind IS NULL ELSE news_kind = 'late_result' END
+    AND (CASE WHEN parent_id IS NULL THEN news_kind IS NULL
+              ELSE news_kind = ANY('{late_result, ready, quiet}') END
          OR wakeline.breaks('news_has_a_known_kind'));
 END $$;
 

@@ -38,7 +38,8 @@ const MIGRATIONS: &[Migration] = &[
     migration!(9, "0009", "queue"),
     migration!(10, "0010", "rules"),
     migration!(11, "0011", "owners"),
-    migration!(12, "0012", "steps"),
+    migration!(12, "0012", "withholding"),
+    migration!(13, "0013", "steps"),
 ];
 
 /// One migrator at a time. The key is "wakeline" in ASCII.

@@ -32,13 +32,18 @@ export async function runJob(deployment: ClientOptions, command: string[], how: 
   return { jobId: job_id, state, created, continuationId: continuation_id ?? undefined };
 }
 
-function options({ wake, key, label, timeoutMs, artifacts = [], junit = [] }: RunOptions): string[] {
+function options(how: RunOptions): string[] {
+  const { wake, key, label, timeoutMs, artifacts = [], junit = [], ready, quietAfterMs } = how;
   const whom = wake === undefined ? undefined : spec(wake);
   const named = whom && conversation(whom.conversation);
   return [
     named ? `--wake=${named.host}:${named.conversationId}` : "--no-wake",
     whom?.onlyOnFailure && "--only-on-failure",
     whom?.recordOnly && "--record-only",
+    whom?.group && `--group=${whom.group}`,
+    whom?.failFast && "--fail-fast",
+    ready && `--ready=${ready}`,
+    `--quiet-after=${quietAfterMs === undefined ? "never" : `${Math.round(quietAfterMs)}ms`}`,
     key && `--key=${key}`,
     label && `--label=${label}`,
     timeoutMs !== undefined && `--timeout=${Math.round(timeoutMs)}ms`,

@@ -69,6 +69,10 @@ export interface RunOptions {
   artifacts?: string[];
   /** JUnit reports, or folders of them, to read when the job ends. */
   junit?: string[];
+  /** A regular expression. The first line of output that matches it gives one wake, before the end's. */
+  ready?: string;
+  /** It gives one wake if it prints nothing and uses no processor for this long. */
+  quietAfterMs?: number;
 }
 
 export interface EndOptions {

@@ -14,7 +14,7 @@ export type JobState =
   | "timed_out"
   | "lost"
   | "outcome_unknown";
-export type NewsKind = "unspecified" | "late_result";
+export type NewsKind = "unspecified" | "late_result" | "ready" | "quiet";
 export type ContinuationState =
   | "unspecified"
   | "waiting"
@@ -180,6 +180,10 @@ export interface ContinuationSpec {
   conversation: Conversation;
   onlyOnFailure?: boolean;
   recordOnly?: boolean;
+  /** A conversation's wakes of one group share a turn, once the last of their jobs has ended. */
+  group?: string;
+  /** This job's failure gives its group's turn at once. */
+  failFast?: boolean;
 }
 
 /** A registered continuation. `created` is false if it had been registered before. */
@@ -224,6 +228,8 @@ export interface Continuation {
   conversation: Conversation;
   onlyOnFailure: boolean;
   recordOnly: boolean;
+  group: string;
+  failFast: boolean;
   state: ContinuationState;
   reason: string;
   detail: string;

@@ -20,7 +20,7 @@ test("a job is created once, reported, and read back whole", async (t) => {
   const again = await client.createJob(name, { command: "make" });
   const { jobId, createTime } = first.job;
   assert.deepEqual([first.created, again.created, again.job.jobId], [true, false, jobId]);
-  assert.deepEqual(first.registrations[0].spec, { ...spec, recordOnly: false });
+  assert.deepEqual(first.registrations[0].spec, { ...spec, recordOnly: false, group: "", failFast: false });
   assert.ok(Math.abs(createTime - Date.now()) < 3_600_000);
 
   const waiting = client.waitJob(jobId);

@@ -37,7 +37,8 @@ pub const PRIVILEGES: &[&str] = &[
     "SELECT, UPDATE ON wakeline.lease_clock",
     "SELECT ON wakeline.verdicts, wakeline.conversation_resets",
     "SELECT, INSERT, UPDATE (state, reason, detail, owed_cancel, due_at, pending_since,
-                             updated_at, job_version, record_only)
+                             updated_at, job_version, record_only, ends_group, deferred_until,
+                             is_set_aside)
      ON wakeline.continuations",
 ];
 

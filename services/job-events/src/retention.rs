@@ -19,6 +19,7 @@ struct Row {
     /// The time that it is pruned by.
     created_at: Timestamp,
     state: String,
+    check_ins: Vec<Uuid>,
 }
 
 #[derive(Clone, Copy)]
@@ -86,8 +87,8 @@ fn keys(rows: &[Row]) -> (Vec<&str>, Vec<Uuid>) {
 /// News is found, listed and told under its parent's id.
 async fn spare_parents(tx: &mut Tx, jobs: &mut Vec<Row>) -> Result<(), StoreError> {
     let mut sought = Vec::new();
-    for Row { tenant, id, state, .. } in jobs.iter() {
-        sought.extend(news::possible(&(parsed(tenant)?, (*id).into()), parsed(state)?));
+    for Row { tenant, id, state, check_ins, .. } in jobs.iter() {
+        sought.extend(news::possible(&(parsed(tenant)?, (*id).into()), parsed(state)?, check_ins));
     }
     let found = news::find(tx, sought).await?;
     let parents: HashSet<_> =

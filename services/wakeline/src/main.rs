@@ -69,6 +69,9 @@ fn main() -> ExitCode {
     if let Some(code) = Internal::run_if_bare() {
         return code;
     }
+    if let Err(error) = wakeline_cli::leave_if_run_as_a_shell() {
+        return wakeline_cli::report_failure(&error.into());
+    }
     let matches = Arguments::command().get_matches();
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let mut runtime = match &arguments.command {

@@ -5,7 +5,7 @@ use std::{ffi::OsString, process::Command};
 use serde_json::{Value, json};
 use wakeline_harness::{
     Promise, Workbench, eventually,
-    model::{Heard, PONDER, RUN, call},
+    model::{Heard, PONDER, RUN, call, start_job},
     tool, when,
 };
 
@@ -56,7 +56,7 @@ async fn starts_check(bench: &Workbench, editor: &Editor, session: &str) -> Prom
     let starts = async || {
         // Without `setup`'s hook, Claude Code must name the folder.
         let check = json!({ "command": "sh check.sh", "cwd": bench.user.project() });
-        editor.prompt(session, &call("start_job", check)).await;
+        editor.prompt(session, &start_job(check)).await;
         when(bench.model.tool_outputs().pop().unwrap(), |said| said.contains("Started job"))
     };
     let said = eventually("the job start", starts).await;

@@ -1,7 +1,11 @@
 //! The ways out of Claude Code's terminal UI while it has a background shell of its own.
 
 use serde_json::json;
-use wakeline_harness::{Promise, Terminal, model::call, write_script};
+use wakeline_harness::{
+    Promise, Terminal,
+    model::{call, start_job},
+    write_script,
+};
 
 use super::scene::{LAST_PROMPT, Scene};
 
@@ -17,7 +21,7 @@ async fn starts_check(scene: &Scene) -> (Terminal, Promise) {
     scene.set_up(&["--approve"]).await;
     let claude = open(scene, &[]).await;
     scene.has_loaded_the_tools(&claude).await;
-    claude.submit(&call("start_job", json!({ "command": "sh check.sh" }))).await;
+    claude.submit(&start_job(json!({ "command": "sh check.sh" }))).await;
     let said = scene.model.hears_tool_output(1).await;
     assert!(said.contains("will be woken"), "{said}");
     (claude, scene.promise().await)
@@ -28,7 +32,7 @@ async fn in_the_exit_dialog(scene: &Scene) -> (Terminal, Promise) {
     claude
         .submit(&call("Bash", json!({ "command": "sleep 600", "run_in_background": true })))
         .await;
-    claude.shows("1 shell still running").await;
+    claude.shows("2 background tasks still running").await;
     claude.submit("/exit").await;
     claude.shows("Move to background and exit").await;
     (claude, wake)

@@ -3,13 +3,13 @@
 use serde_json::json;
 use wakeline_harness::{
     Ran,
-    model::{Heard, PONDER, RUN, Reply, WORDS, call},
+    model::{Heard, PONDER, RUN, Reply, WORDS, start_job},
 };
 
 use super::scene::{LAST_PROMPT, Scene};
 
 fn start_check() -> String {
-    call("start_job", json!({ "command": "sh check.sh" }))
+    start_job(json!({ "command": "sh check.sh" }))
 }
 
 #[tokio::test]

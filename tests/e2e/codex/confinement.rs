@@ -7,7 +7,7 @@ use wakeline_harness::{eventually, when, write_script};
 
 use super::{
     agent::Agent,
-    model::call,
+    model::start_job,
     scene::{Listening, Scene},
 };
 
@@ -30,7 +30,7 @@ impl Bench {
     async fn start(&mut self, sandbox: &str, order: Value) -> String {
         let thread = json!({ "cwd": self.scene.user.project(), "sandbox": sandbox });
         let thread = self.codex.call("thread/start", thread).await["thread"]["id"].take();
-        self.codex.say(thread.as_str().unwrap(), &call("start_job", order)).await;
+        self.codex.say(thread.as_str().unwrap(), &start_job(order)).await;
         let said = self.scene.model.tool_outputs().pop().unwrap();
         let jobs = self.scene.user.json(&["job", "list"]).await;
         let mut ids = jobs.as_array().unwrap().iter().map(|job| job["job_id"].as_str().unwrap());

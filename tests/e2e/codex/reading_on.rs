@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::{
-    model::call,
+    model::{call, start_job},
     scene::{Listening, Scene},
 };
 
@@ -33,7 +33,7 @@ async fn an_agent_that_used_the_tools_is_sent_to_them() {
     let mut scene = Scene::new().await;
     scene.set_up(&["--approve"]).await;
     let (mut codex, thread) = scene.conversation(Listening::AsTheDaemon).await;
-    codex.say(&thread, &call("start_job", json!({ "command": NOISY }))).await;
+    codex.say(&thread, &start_job(json!({ "command": NOISY }))).await;
 
     let advice = advice(&scene).await;
     assert!(advice.starts_with("the read_job_log tool\n") && !advice.contains("job logs"));

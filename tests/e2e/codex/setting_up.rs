@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use wakeline_harness::{Terminal, tool};
 
 use super::{
-    model::{WORDS, call},
+    model::{WORDS, start_job},
     scene::{CODEX, Scene},
 };
 
@@ -65,14 +65,14 @@ async fn codex_asks_before_each_job_unless_setup_approved_them() {
     scene.set_up(&[]).await;
     let terminal = scene.open_terminal().await;
 
-    terminal.submit(&call("start_job", json!({ "command": "touch refused" }))).await;
+    terminal.submit(&start_job(json!({ "command": "touch refused" }))).await;
     terminal.shows(QUESTION).await;
     terminal.press("Escape");
     scene.model.hears_tool_output(1).await;
     terminal.shows(WORDS).await;
     assert!(scene.jobs().await.is_empty());
 
-    terminal.submit(&call("start_job", json!({ "command": "touch allowed" }))).await;
+    terminal.submit(&start_job(json!({ "command": "touch allowed" }))).await;
     terminal.shows(QUESTION).await;
     assert!(scene.jobs().await.is_empty());
     terminal.press("Enter");

@@ -1,5 +1,6 @@
 //! Jobs that are started by `wakeline run`, from the command line to the turn at the host.
 
+mod check_ins;
 mod children;
 mod crashes;
 mod endings;
@@ -11,5 +12,6 @@ mod pipelines;
 mod places;
 mod scene;
 mod secrets;
+mod stand_in;
 mod starting;
 mod unattended;

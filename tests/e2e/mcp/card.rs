@@ -35,7 +35,7 @@ async fn the_card_follows_a_job_keeps_its_output_as_text_and_cancels_no_wake() {
     scene.write("check", format!("cat out; {HOLD}; cat err >&2; cp junit report.xml; exit 101"));
     let input =
         json!({ "command": "sh check", "label": "<b>unit</b> tests", "junit": ["report.xml"] });
-    let started = client.call("start_job", input.clone()).await;
+    let started = client.start_with(input.clone()).await;
     let chromium = installed("chromium");
     let call =
         json!({ "chromium": chromium, "tool": "start_job", "input": input, "result": started.0 });

@@ -173,7 +173,7 @@ async fn an_artifact_is_served_only_from_the_workspace_and_within_bounds() {
     let names = [&["notes.txt", "plot.png"][..], &refused.map(|(name, _)| name)].concat();
     let mut client = scene.session();
     let order = json!({ "command": "mkfifo pipe", "artifacts": names });
-    let job = scene.ended(client.call("start_job", order).await.job()).await;
+    let job = scene.ended(client.start_with(order).await.job()).await;
     fs::remove_file(project.join("swapped")).unwrap();
     symlink(home.join("diary"), project.join("swapped")).unwrap();
     let uri = |index| format!("wakeline://jobs/{job}/artifacts/{index}");

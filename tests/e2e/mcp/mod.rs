@@ -10,3 +10,4 @@ mod scene;
 mod session;
 mod starting;
 mod upgrading;
+mod waiting;

@@ -53,6 +53,27 @@ async fn the_official_client_uses_every_tool_in_each_revision() {
     }
 }
 
+/// `docs/mcp.md` says how many tokens that is.
+#[tokio::test]
+async fn what_every_request_carries_stays_within_its_budget() {
+    const MOST_BYTES: usize = 3_900;
+    let user = User::new();
+    for (name, may_ask_for_the_network) in [("codex-mcp-client", true), ("claude-code", false)] {
+        let mut client = Session::unopened(&user, &[]);
+        let instructions = client.initialize_as(name).await["instructions"].take();
+        let listed = client.ask("tools/list", json!({})).await.unwrap();
+        let shown = |tool: &Value| json!([tool["name"], tool["description"], tool["inputSchema"]]);
+        let all = json!([
+            instructions,
+            Vec::from_iter(listed["tools"].as_array().unwrap().iter().map(shown))
+        ]);
+        let all = all.to_string();
+        assert!(all.len() <= MOST_BYTES, "{} bytes", all.len());
+        assert_eq!(all.contains("network"), may_ask_for_the_network);
+        client.close().await;
+    }
+}
+
 #[tokio::test]
 async fn a_client_may_discover_and_then_fall_back_and_nothing_is_started_for_it() {
     let user = User::new();

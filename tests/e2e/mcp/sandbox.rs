@@ -45,14 +45,14 @@ async fn no_argument_and_no_resource_reaches_what_the_job_cannot() {
     let mut client = confined_session(&scene);
 
     let order = json!({ "command": "pwd; touch escaped", "cwd": home });
-    let started = client.call("start_job", order).await;
+    let started = client.start_with(order).await;
     assert_eq!(started.says("inside this agent's sandbox").fact("confined"), true);
     client.about("get_job", scene.ended(started.job()).await).await.says("/home\n").says("failed");
     assert!(!home.join("escaped").exists());
 
     for files in ["artifacts", "junit"] {
         let order = json!({ "command": "true", files: ["sub/../../home/private/report.xml"] });
-        client.call("start_job", order).await.refuses("must be in its workspace");
+        client.start_with(order).await.refuses("must be in its workspace");
     }
 
     let order = json!({
@@ -62,7 +62,7 @@ async fn no_argument_and_no_resource_reaches_what_the_job_cannot() {
         "artifacts": ["made", "../hidden", "report.xml"],
         "junit": ["report.xml"],
     });
-    let job = client.call("start_job", order).await.job();
+    let job = client.start_with(order).await.job();
     let report = r#"<testsuite><testcase name="secret_plan"><failure/></testcase></testsuite>"#;
     fs::write(home.join("private/report.xml"), report).unwrap();
     scene.let_go();

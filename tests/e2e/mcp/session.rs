@@ -53,7 +53,11 @@ impl Session {
     }
 
     pub async fn initialize(&mut self) -> Value {
-        let client = json!({ "name": "test", "version": "1" });
+        self.initialize_as("test").await
+    }
+
+    pub async fn initialize_as(&mut self, name: &str) -> Value {
+        let client = json!({ "name": name, "version": "1" });
         let hello =
             json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client });
         let answer = self.ask("initialize", hello).await.unwrap();
@@ -103,7 +107,13 @@ impl Session {
     }
 
     pub async fn start(&mut self, command: &str) -> Answer {
-        self.call("start_job", json!({ "command": command })).await
+        self.start_with(json!({ "command": command })).await
+    }
+
+    /// Does not wait for a quick result.
+    pub async fn start_with(&mut self, mut arguments: Value) -> Answer {
+        arguments["wait"] = "0".into();
+        self.call("start_job", arguments).await
     }
 
     pub async fn about(&mut self, name: &str, job: JobId) -> Answer {
@@ -121,6 +131,10 @@ impl Session {
 
     pub fn stop_writing(&mut self) {
         self.input = None;
+    }
+
+    pub async fn kill(mut self) {
+        self.process.kill().await.unwrap();
     }
 
     pub async fn exits(mut self) {

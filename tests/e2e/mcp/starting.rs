@@ -38,7 +38,7 @@ async fn with_no_conversation_it_wakes_nobody_and_outlasts_its_stack() {
     let mut client = Session::official(&user, LATEST, &[]);
     fs::create_dir(user.project().join("sub")).unwrap();
     let order = json!({ "command": "pwd", "cwd": "sub", "label": null, "_agents_own": CHAT });
-    let started = client.call("start_job", order).await;
+    let started = client.start_with(order).await;
     started.says("No wake will come").says("check back with get_job").says("no sandbox");
     started.says(&format!("in `{}/sub`", user.project().display()));
     assert_eq!([started.fact("will_wake"), started.fact("confined")], [false; 2]);
@@ -80,8 +80,7 @@ async fn a_paused_conversation_is_told_to_check_back() {
     let scene = Scene::new().await;
     let mut client = scene.session();
     scene.services.client.pause_conversation(&chat()).await.unwrap();
-    let started =
-        client.call("start_job", json!({ "command": HOLD, "only_on_failure": true })).await;
+    let started = client.start_with(json!({ "command": HOLD, "only_on_failure": true })).await;
     assert_eq!(started.says("it is paused").says("check back").fact("will_wake"), false);
 
     scene.services.client.resume_conversation(&chat()).await.unwrap();
@@ -125,10 +124,10 @@ async fn a_line_ends_truly_and_stop_job_ends_what_it_left_running() {
     client.start("no-such-program --all").await.refuses("`no-such-program` was not found");
 
     let order = json!({ "command": "sh -c 'exit 3' | tail", "only_on_failure": true });
-    let piped = scene.ended(client.call("start_job", order).await.job()).await;
+    let piped = scene.ended(client.start_with(order).await.job()).await;
     assert_eq!(scene.wakes_among(&[piped]).await, [piped]);
     let order = json!({ "command": "test -t 1", "tty": true });
-    let in_a_terminal = scene.ended(client.call("start_job", order).await.job()).await;
+    let in_a_terminal = scene.ended(client.start_with(order).await.job()).await;
     assert_eq!(client.about("get_job", in_a_terminal).await.fact("state"), "succeeded");
 
     let job = client.start("exec 9> lock; flock 9; sleep 600 &").await.job();

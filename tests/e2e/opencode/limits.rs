@@ -1,7 +1,7 @@
 //! Neither a wake nor a job gives an agent more than the user gave it.
 
 use serde_json::{Value, json};
-use wakeline_harness::model::{Heard, call};
+use wakeline_harness::model::{Heard, call, start_job};
 
 use super::scene::Scene;
 
@@ -56,7 +56,7 @@ async fn without_the_plugin_the_model_cannot_name_a_session() {
     let another = json!({ "session": "ses_another", "directory": "/", "wasAsked": true });
     let arguments = json!({ "command": "true", "_opencode": another });
 
-    let said = scene.uses_tool(&opencode, &call("start_job", arguments)).await;
+    let said = scene.uses_tool(&opencode, &start_job(arguments)).await;
 
     assert_eq!(scene.user.json(&["job", "list"]).await.as_array().unwrap().len(), 1, "{said}");
     assert_eq!(scene.user.json(&["continuation", "list"]).await, json!([]), "{said}");

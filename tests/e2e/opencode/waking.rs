@@ -1,7 +1,7 @@
 //! The agent starts a job, ends its turn, and is woken once.
 
 use serde_json::json;
-use wakeline_harness::model::{Heard, RUN, Reply, call};
+use wakeline_harness::model::{Heard, RUN, Reply, start_job};
 
 use super::scene::Scene;
 
@@ -14,7 +14,7 @@ async fn from_an_empty_home_through_setup_to_one_wake() {
     // The model has no say in who is woken.
     let another = json!({ "session": "ses_another", "directory": "/", "shell": [] });
     let arguments = json!({ "command": "sh check.sh", "_opencode": another });
-    opencode.submit(&call("start_job", arguments)).await;
+    opencode.submit(&start_job(arguments)).await;
     opencode.shows("Permission required").await;
     opencode.press("Enter");
     let said = scene.model.hears_tool_output(1).await;

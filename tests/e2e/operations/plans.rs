@@ -137,7 +137,8 @@ fn pages_read(scan: &Value) -> f64 {
     pages / number(scan, "Actual Loops").max(1.0)
 }
 
-/// A runner, a stop, a busy host, a doubt, a pause, a lost job's late result, and a person's looks.
+/// A runner, a stop, a busy host, a doubt, a pause, a lost job's late result, a group, a deferral, a
+/// check-in, and a person's looks.
 async fn work_of_every_kind(stack: &Deployment, host: &TestHost) {
     let client = &stack.client;
     let runner: RunnerId = "runner".parse().unwrap();
@@ -183,6 +184,20 @@ async fn work_of_every_kind(stack: &Deployment, host: &TestHost) {
     for id in ["before", "after"] {
         client.reset_conversation(&away(id)).await.unwrap();
     }
+
+    let in_a_group = ContinuationSpec { group: "ci".parse().ok(), ..chat.clone().into() };
+    let member = async || client.create_job(new_job().wake(in_a_group.clone())).await.unwrap();
+    let (first, last) = (member().await, member().await);
+    client.defer_wake(last.job.id, &chat, Duration::from_secs(60)).await.unwrap();
+    client.report_job(JobEvent::checked_in(last.job.id, CheckIn::ready("up"))).await.unwrap();
+    for job in [first.job.id, last.job.id] {
+        stack.end(job, 0).await;
+    }
+    stack
+        .becomes(first.registrations[0].id, "grouped", |it| it.reason.as_deref() == Some("group"))
+        .await;
+    client.defer_wake(last.job.id, &chat, Duration::ZERO).await.unwrap();
+    stack.reaches(first.registrations[0].id, Delivered).await;
 
     for filter in [
         JobFilter::default(),
@@ -248,7 +263,7 @@ async fn drain_a_backlog(stack: &Deployment, wakes: usize) {
     let host = stack.host_with(options, Script::default());
     eventually("the turns", async || when(host.turns().len(), |&turns| turns >= wakes)).await;
     work_of_every_kind(stack, &host).await;
-    assert_eq!(host.leave().await.turns().len(), wakes);
+    assert_eq!(host.leave().await.turns().len(), wakes + 1, "the backlog's, and a group's");
 }
 
 fn judge(statements: &[Statement]) {
@@ -267,6 +282,14 @@ fn judge(statements: &[Statement]) {
             assert!(scan["Index Cond"].is_string(), "a claim scanned: {scan:#}");
         }
     }
+
+    let of_groups = statements.iter().filter(|one| one.text.contains("wakeline.in_group($1"));
+    let indexes =
+        Vec::from_iter(of_groups.flat_map(Statement::scans).map(|scan| &scan["Index Name"]));
+    assert!(
+        !indexes.is_empty() && indexes.iter().all(|it| *it == "continuations_of_group"),
+        "{indexes:?}"
+    );
 
     let mut faults = std::collections::BTreeMap::new();
     for statement in statements {

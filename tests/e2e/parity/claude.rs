@@ -3,7 +3,7 @@ use std::{fs, os::unix::fs::symlink};
 use serde_json::{Value, json};
 use wakeline_harness::{
     Ran, Workbench, eventually,
-    model::{Heard, RUN, call},
+    model::{Heard, RUN, call, start_job},
     tool, write_script,
 };
 
@@ -137,7 +137,6 @@ async fn its_sandbox_confines_a_job_as_it_does_the_shell() {
     // As a sub-agent that checks back would, this keeps its worktree until its job has ended.
     let stay = "! grep -q agent_id || until grep -qs ^has $CLAUDE_PROJECT_DIR/by-sub-agent-job; do sleep 0.1; done";
     bench.edit_json(SETTINGS, |settings| {
-        settings["hooks"]["PostToolUse"] = json!([]);
         add_hook(settings, "PostToolUse", "mcp__wakeline__start_job", stay);
     });
     bench.write(SETTINGS, &hidden.to_string());
@@ -177,7 +176,7 @@ async fn its_sandbox_confines_a_job_as_it_does_the_shell() {
     }
 
     let order = json!({ "command": "echo out; echo err >&2; exit 7" });
-    let said = claude.tool_says(&call("start_job", order)).await;
+    let said = claude.tool_says(&start_job(order)).await;
     assert!(said.contains("inside this agent's sandbox"), "{said}");
     let wake = claude.model.hears_wake(1).await;
     for fact in ["failed (exit code 7)", "stdout:\n```\nout\n```", "stderr:\n```\nerr\n```"] {
@@ -263,8 +262,7 @@ async fn without_its_hook_a_job_must_name_its_folder_and_is_still_judged() {
     assert!(said.contains("the folder is not known") && said.contains("`cwd`"), "{said}");
 
     let cwd = claude.user.project().join("sub");
-    let there =
-        |line| call("start_job", json!({ "command": line, "cwd": cwd, "only_on_failure": true }));
+    let there = |line| start_job(json!({ "command": line, "cwd": cwd, "only_on_failure": true }));
     assert!(claude.tool_says(&there("touch denied")).await.contains("denies"));
     assert!(claude.output_of(&claude.tool_says(&there("pwd")).await).await.ends_with("/sub\n"));
 }

@@ -1,5 +1,5 @@
 use serde_json::json;
-use wakeline_harness::{Workbench, model::call};
+use wakeline_harness::{Workbench, model::start_job};
 
 use super::sitting::{Sitting, bench, job};
 
@@ -19,7 +19,7 @@ async fn a_job_is_given_what_the_shell_is_and_obeys_the_same_rules() {
     opencode.run_refuses_what_the_user_is_asked_about().await;
 
     let outside = json!({ "command": "true", "cwd": opencode.user.home() });
-    for prompt in [job("true; touch asked"), call("start_job", outside)] {
+    for prompt in [job("true; touch asked"), start_job(outside)] {
         let said = opencode.tool_says(&prompt).await;
         assert!(said.contains("asks about") && said.contains("nothing was started"), "{said}");
     }

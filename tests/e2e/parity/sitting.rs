@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs, ops::Deref, process::Command};
 use serde_json::{Value, json};
 use wakeline_harness::{
     Ran, Terminal, Workbench, eventually,
-    model::{RUN, call},
+    model::{RUN, start_job},
     when,
 };
 
@@ -73,7 +73,7 @@ pub async fn bench(agent: &'static str, flags: &[&str]) -> Workbench {
 
 /// A job that starts no turn unless it fails, so that none comes between the test's prompts.
 pub fn job(command: &str) -> String {
-    call("start_job", json!({ "command": command, "only_on_failure": true }))
+    start_job(json!({ "command": command, "only_on_failure": true }))
 }
 
 impl Sitting {

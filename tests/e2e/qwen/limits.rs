@@ -2,7 +2,7 @@
 //! keeps wakes out.
 
 use serde_json::json;
-use wakeline_harness::{Ran, model::call};
+use wakeline_harness::{Ran, model::start_job};
 
 use super::scene::Scene;
 
@@ -11,7 +11,7 @@ async fn plan_mode_cannot_start_a_job_even_if_setup_approved_jobs() {
     let scene = Scene::new().await;
     scene.set_up(&["--approve"]).await;
     let qwen = scene.qwen(&["--approval-mode", "plan"]).await;
-    qwen.submit(&call("start_job", json!({ "command": "touch edited" }))).await;
+    qwen.submit(&start_job(json!({ "command": "touch edited" }))).await;
     let said = scene.model.hears_tool_output(1).await;
     assert!(said.to_lowercase().contains("plan mode"), "{said}");
     assert_eq!(scene.user.json(&["job", "list"]).await, json!([]));

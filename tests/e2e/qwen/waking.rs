@@ -3,14 +3,14 @@
 use serde_json::json;
 use wakeline_harness::{
     Terminal,
-    model::{Heard, PONDER, Reply, call},
+    model::{Heard, PONDER, Reply, start_job},
 };
 
 use super::scene::Scene;
 
 async fn approves_the_check(scene: &Scene, qwen: &Terminal) -> String {
     let before = scene.model.tool_outputs().len();
-    qwen.submit(&call("start_job", json!({ "command": "sh check.sh" }))).await;
+    qwen.submit(&start_job(json!({ "command": "sh check.sh" }))).await;
     qwen.shows("Yes, allow once").await;
     qwen.press("Enter");
     scene.model.hears_tool_output(before + 1).await
@@ -53,7 +53,7 @@ async fn a_wake_waits_for_an_approval_and_a_models_error_sends_nothing_again() {
     let qwen = scene.qwen(&[]).await;
     let wake = scene.agent_starts_check(&qwen).await;
     let order = json!({ "command": "true", "only_on_failure": true });
-    qwen.submit(&call("start_job", order)).await;
+    qwen.submit(&start_job(order)).await;
     qwen.shows("Yes, allow once").await;
 
     scene.let_check_end();

@@ -4,6 +4,7 @@
 mod accepting;
 mod api;
 mod blocking;
+mod check_ins;
 mod commands;
 pub mod conversations;
 mod events;
@@ -21,3 +22,4 @@ mod retention;
 mod schema;
 mod shared_turns;
 mod traces;
+mod withholding;

@@ -85,6 +85,25 @@ impl Agent {
         }
     }
 
+    /// What its screen shows while the job "server" runs. It says how to stop that.
+    pub fn status(self) -> &'static str {
+        match self {
+            Claude => "1 MCP task · ↓ to manage",
+            _ => "`server` is running. To stop it: wakeline job stop",
+        }
+    }
+
+    /// A prompt that runs this line in its own shell and does not wait for its end, if Wakeline can
+    /// take such a command over.
+    pub fn overrun(self, line: &str) -> Option<String> {
+        Some(match self {
+            Codex => call("exec_command", json!({ "cmd": line, "yield_time_ms": 250 })),
+            Opencode => call("bash", json!({ "command": line, "timeout": 10_000 })),
+            Opencode2 => call("shell", json!({ "command": line, "timeout": 10_000 })),
+            Claude | Pi | Qwen => return None,
+        })
+    }
+
     /// A prompt that gives this one to a sub-agent, if it has them.
     pub fn delegate(self, name: &str, prompt: &str) -> Option<String> {
         Some(match self {

@@ -15,6 +15,10 @@ async fn closed(scene: &mut Scene) {
     let wake = scene.is_promised_a_wake().await;
     scene.speaks().await;
     scene.terminal.submit(scene.agent.quit()).await;
+    if scene.agent == Agent::Claude {
+        scene.terminal.shows("Exit and stop tasks").await;
+        scene.terminal.answers("Exit and stop tasks", "Enter").await;
+    }
     scene.terminal.exits().await;
     scene.let_check_end();
     scene.holds_back(&wake).await;

@@ -2,6 +2,7 @@
 //! checks what the model was promised, and then counts the turns that reach it.
 
 mod agents;
+mod background;
 mod leaving;
 mod one_turn;
 mod scene;
@@ -17,6 +18,11 @@ macro_rules! every_story_for {
             #[tokio::test]
             async fn idle_mid_turn_sub_agent_lost_answer_and_failed_wake() {
                 staying::all($agent).await;
+            }
+
+            #[tokio::test]
+            async fn quick_ready_quiet_grouped_and_overrun() {
+                background::all($agent).await;
             }
 
             #[tokio::test]

@@ -3,7 +3,10 @@
 use std::ops::Deref;
 
 use serde_json::json;
-use wakeline_harness::{Promise, Terminal, Workbench, eventually, model::call};
+use wakeline_harness::{
+    Promise, Terminal, Workbench, eventually,
+    model::{Heard, start_job},
+};
 
 use super::agents::Agent;
 
@@ -27,7 +30,7 @@ impl Deref for Scene {
 }
 
 pub fn start_check() -> String {
-    call("start_job", json!({ "command": "sh check.sh" }))
+    start_job(json!({ "command": "sh check.sh" }))
 }
 
 impl Scene {
@@ -88,6 +91,23 @@ impl Scene {
         self.woken += 1;
         assert_eq!((self.speaks().await, self.model.wakes().len()), (self.woken, self.woken));
         assert!(self.model.requests().pop().unwrap().to_string().contains(OPENING));
+    }
+
+    /// The next turn is a wake with all these words, and no other came before it.
+    pub async fn is_woken_with(&mut self, words: &[&str]) {
+        let heard = self.hears_the_wake().await;
+        assert!(words.iter().all(|it| heard.contains(it)), "not all of {words:?} in {heard}");
+        self.woken += 1;
+        self.has_not_been_woken_yet();
+    }
+
+    /// No wake has come but those that were awaited, and the agent has started no turn of its own.
+    pub async fn has_had_no_other_turn(&self) {
+        assert_eq!(self.speaks().await, self.woken);
+        let is_the_agents_own =
+            |it: &Heard| matches!(it, Heard::Prompt(it) if it.contains("<task-notification>"));
+        assert!(!self.model.heard().iter().any(is_the_agents_own), "{:#?}", self.model.heard());
+        self.has_not_been_woken_yet();
     }
 
     pub fn has_not_been_woken_yet(&self) {

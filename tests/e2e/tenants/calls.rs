@@ -83,6 +83,7 @@ pub const CALLS: &[Call] = &[
     finds("ReportJobOutput", &[Runner], "event { $ending } stdout: 'built'").for_a_job(),
     finds("PublishJobEvents", &[Runner], "events { $ending }").for_a_job(),
     finds("MarkJobRead", &[Wake], "job_id: '$job' $chat").on_a_host(),
+    finds("DeferWake", &[Wake], "job_id: '$job' $chat").on_a_host(),
     finds("RetryContinuation", &[Wake], "continuation_id: '$wake'").on_a_host(),
     finds("CancelContinuation", &[Wake], "continuation_id: '$wake'").on_a_host(),
     makes("ResetConversation", &[Host], "$chat").on_a_host(),

@@ -70,6 +70,16 @@ impl Terminal {
         eventually("the question about hooks answered", answer).await;
     }
 
+    /// Presses a key until the question is gone. An agent ignores the keys that come as it appears.
+    pub async fn answers(&self, question: &str, key: &str) {
+        let answer = async || {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            when(self.screen(), |screen| !screen.contains(question))
+                .inspect_err(|_| self.press(key))
+        };
+        eventually(&format!("{question:?} answered"), answer).await;
+    }
+
     pub async fn stops_showing(&self, words: &str) {
         let look = async || when(self.screen(), |screen| !screen.contains(words));
         eventually(&format!("{words:?} leave the screen"), look).await;
@@ -194,9 +204,9 @@ fn literal(word: &OsStr) -> String {
     word.strip_suffix(';').map_or_else(|| word.to_owned(), |rest| format!("{rest}\\;"))
 }
 
-/// Without the spaces, line ends and borders that wrapping adds.
+/// Without the spaces, line ends and borders that wrapping adds, and the backticks that Markdown drops.
 fn unwrapped(text: &str) -> String {
     text.chars()
-        .filter(|it| !it.is_whitespace() && !('\u{2500}'..='\u{259f}').contains(it))
+        .filter(|it| !it.is_whitespace() && *it != '`' && !('\u{2500}'..='\u{259f}').contains(it))
         .collect()
 }

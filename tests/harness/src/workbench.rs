@@ -18,7 +18,7 @@ pub struct Workbench {
     pub model: Model,
     agent: &'static str,
     pub deployment: Option<Deployment>,
-    _stage: MutexGuard<'static, ()>,
+    stage: Option<MutexGuard<'static, ()>>,
 }
 
 /// A wake, and the session that it is for.
@@ -52,10 +52,15 @@ impl Workbench {
         stage: MutexGuard<'static, ()>,
     ) -> Self {
         let model = Model::start().await;
-        let bench = Self { user, model, agent, deployment, _stage: stage };
+        let bench = Self { user, model, agent, deployment, stage: Some(stage) };
         bench.write("check.sh", CHECK);
         bench.write("hold", "");
         bench
+    }
+
+    /// Lets other agents start, for a caller whose own will now mostly wait.
+    pub fn leave_the_stage(&mut self) {
+        self.stage = None;
     }
 
     pub async fn set_up(&self, flags: &[&str]) {

@@ -8,7 +8,8 @@ mod qwen;
 #[cfg(test)]
 mod tests;
 
-pub use claude::Relay;
+pub use claude::{Relay, task_ending};
+pub use codex::Follower;
 
 use crate::adapter::Adapter;
 

@@ -39,6 +39,7 @@ pub fn put_hook<A: Hooked>(json: &Json, wanted: &Wanted, event: &str, hook: Valu
     let matcher = match event {
         "Notification" => Some("idle_prompt".into()),
         "PreToolUse" => Some(format!("{START_JOB}|{EVERY_TOOL}__get_job")),
+        "PostToolUse" => Some(START_JOB.into()),
         _ => None,
     };
     hooks::put(A::NAME, json, wanted, event, matcher, hook)

@@ -14,14 +14,24 @@ pub fn put(
     matcher: Option<String>,
     mut hook: Value,
 ) -> Edited {
+    let runs_in_the_background = hook["async"] == true;
     hook["type"] = "command".into();
-    hook["command"] = command(agent, wanted)?.into();
-    let mut group = json!({ "hooks": [hook] });
+    hook["command"] = command(agent, wanted, None)?.into();
+    let mut all = vec![hook];
+    // What a hook in the background prints is not shown.
+    if runs_in_the_background && event == "Stop" {
+        all.push(
+            json!({ "type": "command", "command": command(agent, wanted, Some("--status"))? }),
+        );
+    }
+    let mut group = json!({ "hooks": all });
     matcher.into_iter().for_each(|matcher| group["matcher"] = matcher.into());
     json.remove_beside_others(&["hooks", event], "hooks", |hook| is_ours(agent, hook));
     // A group to which the user has added a hook of their own is theirs.
-    let is_our_group =
-        |group: &Value| matches!(items(&group["hooks"]), [hook] if is_ours(agent, hook));
+    let is_our_group = |group: &Value| {
+        let hooks = items(&group["hooks"]);
+        !hooks.is_empty() && hooks.iter().all(|hook| is_ours(agent, hook))
+    };
     json.put_item(&["hooks", event], is_our_group, (!wanted.undo).then_some(group))
 }
 
@@ -43,9 +53,10 @@ fn words(agent: &str) -> String {
 }
 
 /// Whatever goes wrong in it, even a missing binary, the line succeeds and disturbs nobody.
-fn command(agent: &str, wanted: &Wanted) -> Edited<String> {
+fn command(agent: &str, wanted: &Wanted, flag: Option<&str>) -> Edited<String> {
     let quoted = |word: String| Ok(shlex::try_quote(&word).map_err(|it| it.to_string())?.into());
     let mut line = vec![quoted(wanted.binary.display().to_string())?, words(agent)];
+    line.extend(flag.map(String::from));
     line.extend(wanted.home_arguments().map(quoted).collect::<Edited<Vec<_>>>()?);
     Ok(format!("{} || [ $? -ne {WAKE_EXIT_CODE} ] || exit 2", line.join(" ")))
 }

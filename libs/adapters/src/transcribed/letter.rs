@@ -12,6 +12,7 @@ use tokio::{
 use wakeline_domain::{Answer, ConversationId, Wake};
 
 use super::open_session::{OpenSession, OpenSessions};
+use crate::heading::headed;
 
 #[derive(Serialize, Deserialize)]
 pub struct Letter {
@@ -28,7 +29,7 @@ pub async fn send(
     opened: &OpenSession,
     wake: &Wake,
 ) -> io::Result<BoxFuture<'static, Answer>> {
-    let letter = Letter { session: opened.session.clone(), text: wake.text.clone() };
+    let letter = Letter { session: opened.session.clone(), text: headed(wake) };
     let letter = serde_json::to_vec(&letter)?;
     let mut stream = UnixStream::connect(socket(open_sessions, opened)).await?;
     Ok(async move {

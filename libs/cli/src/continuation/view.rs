@@ -1,7 +1,7 @@
 //! How continuations print.
 
 use serde_json::{Value, json};
-use wakeline_client::{Attempt, Continuation};
+use wakeline_client::{Attempt, Continuation, GroupName};
 
 use super::advice;
 use crate::output::{ago, fields, if_any, short, state, table};
@@ -14,6 +14,8 @@ pub fn json(record: &Continuation) -> Value {
         "conversation_id": record.conversation.id,
         "only_on_failure": record.only_on_failure,
         "record_only": record.record_only,
+        "group": record.group,
+        "fail_fast": record.fail_fast,
         "state": record.state,
         "reason": record.reason,
         "detail": if_any(&record.detail),
@@ -65,6 +67,7 @@ pub fn show(record: &Continuation) -> String {
         ("Job", record.job_id.to_string()),
         ("Conversation", record.conversation.to_string()),
         ("Wakes", flag(record.only_on_failure, "only on failure")),
+        ("Group", record.group.as_ref().map(|name| group(name, record)).unwrap_or_default()),
         ("Cancel", flag(record.cancel_requested, "asked for; it applies if no turn began")),
         ("Registered", format!("{} by {}", ago(record.created_at), record.registered_by)),
     ]);
@@ -73,6 +76,10 @@ pub fn show(record: &Continuation) -> String {
     }
     let attempts = record.attempts.iter().map(attempt);
     format!("{facts}\n\n{}", table(["DELIVERY", "CLAIMED", "HOST", "ANSWER", "DETAIL"], attempts))
+}
+
+fn group(name: &GroupName, record: &Continuation) -> String {
+    format!("{name}{}", if record.fail_fast { ", which this job's failure ends" } else { "" })
 }
 
 fn attempt(attempt: &Attempt) -> [String; 5] {

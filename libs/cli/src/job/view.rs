@@ -69,7 +69,7 @@ pub fn list(jobs: &[Job]) -> String {
             Some(parent) => format!("└ {parent}").into(),
             None => console::truncate_str(name.map_or(job.key.as_str(), |name| name), 60, "…"),
         };
-        [short(job.id), status(job), ago(job.created_at), took(job), name.into_owned()]
+        [short(job.id), status(job), ago(job.known_since()), took(job), name.into_owned()]
     };
     let rows = jobs.iter().flat_map(|job| [job].into_iter().chain(&job.news)).map(row);
     table(["JOB", "STATE", "CREATED", "TOOK", "NAME"], rows)
@@ -102,8 +102,11 @@ pub fn show(job: &Job, wakes: Option<&[Continuation]>, recent: Option<&Recent>) 
         format!("{}, reported {}. {effect}", ending(&note.outcome), ago(note.created_at))
     });
     let wakes = wakes.into_iter().map(|wake| ("Wake", wake));
-    let text =
-        fields(facts.into_iter().chain(wakes).chain(notes.map(|note| ("Late result", note))));
+    let check_ins = job.check_ins().map(|it| {
+        ("Check-in", format!("{} {}, as job {}", status(it), ago(it.known_since()), short(it.id)))
+    });
+    let notes = notes.map(|note| ("Late result", note));
+    let text = fields(facts.into_iter().chain(wakes).chain(check_ins).chain(notes));
     match job.message.clone().or(recent.map(Recent::to_string)) {
         Some(message) => format!("{text}\n\n{}", message.trim_end()),
         None => text,
@@ -111,7 +114,8 @@ pub fn show(job: &Job, wakes: Option<&[Continuation]>, recent: Option<&Recent>) 
 }
 
 fn status(job: &Job) -> String {
-    job.outcome.as_ref().map_or_else(|| state(job.state), ending)
+    let outcome = job.outcome.as_ref().filter(|_| job.check_in().is_none());
+    outcome.map_or_else(|| state(job.status()), ending)
 }
 
 pub fn ending(outcome: &Outcome) -> String {

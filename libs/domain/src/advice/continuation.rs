@@ -17,6 +17,7 @@ impl Continuation {
             (Pending, Some(Reason::Paused | Reason::OverBudget)) => {
                 vec![format!("conversation resume {}", quote(self.conversation.to_string()))]
             }
+            (Pending, Some(Reason::Group)) => vec!["continuation list --state waiting".into()],
             (Failed, _) => vec![format!("continuation retry {id}")],
             (DeliveryUnknown, _) => ["--delivered", "--not-delivered --force"]
                 .map(|word| format!("continuation resolve {id} {word}"))
@@ -86,11 +87,15 @@ fn meaning(record: &Continuation, due_in: &str) -> String {
         (_, Some(Reason::NextWake)) => {
             "It is a notice, and comes with the conversation's next wake."
         }
+        (_, Some(Reason::Deferred)) => "Its conversation is waiting for the result in a call.",
+        (_, Some(Reason::Group)) => {
+            "It waits for the other jobs of its group, to share their turn."
+        }
         (_, Some(Reason::AlreadyRead)) => "Its conversation has read the result already.",
         (_, Some(Reason::JobStopped)) => "Its conversation stopped the job.",
         (_, Some(Reason::ConversationReset)) => "Its conversation was reset.",
         (_, Some(Reason::Duplicate)) => {
-            "Another wake carries this job, after a succession or a late result."
+            "Another wake carries this job, after a succession, a late result or a check-in."
         }
         (_, Some(Reason::Refused)) => "The host refused it for good. No turn began.",
         (_, Some(Reason::AttemptsExhausted)) => "The host failed every attempt. No turn began.",

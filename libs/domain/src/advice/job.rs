@@ -6,6 +6,9 @@ impl Job {
         let id = short(self.work_id());
         let verdict = self.envelope().and_then(|it| it.doubt()).unwrap_or("That is final.");
         let (meaning, mut commands) = match (self.state, self.runner_id.is_some()) {
+            _ if self.check_in().is_some() => {
+                ("It is a check-in of a job that was still running.", vec![format!("why {id}")])
+            }
             (JobState::Queued | JobState::Running, true) if self.stop_requested_at.is_some() => {
                 ("It waits for its runner to stop it.", vec![format!("wait {id}")])
             }

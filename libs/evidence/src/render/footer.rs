@@ -2,11 +2,12 @@
 
 use wakeline_domain::{Envelope, Evidence, JobState, LogReader};
 
+use super::statuses;
 use crate::excerpt::first_cut;
 
 pub(super) fn footer(jobs: &[Envelope]) -> String {
-    let doubts = JobState::ALL.iter().filter_map(|&state| {
-        let doubt = jobs.iter().find(|job| job.outcome.state == state)?.doubt()?;
+    let doubts = statuses().filter_map(|state| {
+        let doubt = jobs.iter().find(|job| job.status() == state)?.doubt()?;
         Some(if jobs.len() == 1 { doubt.into() } else { format!("For each {state} job: {doubt}") })
     });
     doubts.chain(reading_on(jobs)).map(|line| format!("\n{line}")).collect()

@@ -5,6 +5,7 @@
 
 mod checks;
 mod footer;
+mod headline;
 mod output;
 mod part;
 pub mod quote;
@@ -13,8 +14,9 @@ mod status;
 use std::cmp::Reverse;
 
 use footer::footer;
+pub use headline::{headline, name_of};
 use part::Part;
-use wakeline_domain::{DeliveryId, Envelope, JobState, limits};
+use wakeline_domain::{DeliveryId, Envelope, JobState, NewsKind, limits};
 
 use crate::{Secrets, line, sanitize};
 
@@ -154,12 +156,20 @@ fn common_folder(jobs: &[Envelope]) -> &str {
 fn header(jobs: &[Envelope]) -> String {
     let mut header = NOTICE.to_owned();
     if jobs.len() > 1 {
-        let counts = JobState::ALL.iter().filter_map(|&state| {
-            let count = jobs.iter().filter(|job| job.outcome.state == state).count();
-            (count > 0).then(|| format!("{count} {state}"))
+        let counts = statuses().filter_map(|status| {
+            let count = jobs.iter().filter(|job| job.status() == status).count();
+            (count > 0).then(|| format!("{count} {status}"))
         });
-        let (ended, counts) = (jobs.len(), Vec::from_iter(counts).join(", "));
-        header += &format!("{ended} jobs ended: {counts}. The one that started last is last.\n");
+        let (all, counts) = (jobs.len(), Vec::from_iter(counts).join(", "));
+        let have_ended = jobs.iter().all(|job| job.check_in().is_none());
+        let did = if have_ended { "ended" } else { "have news" };
+        header += &format!("{all} jobs {did}: {counts}. The one that started last is last.\n");
     }
     header
+}
+
+/// Every word that [`Envelope::status`] gives.
+fn statuses() -> impl Iterator<Item = &'static str> {
+    let check_ins = NewsKind::ALL.iter().filter(|kind| kind.is_check_in());
+    JobState::ALL.iter().map(|state| state.as_str()).chain(check_ins.map(|kind| kind.as_str()))
 }

@@ -25,7 +25,7 @@ pub(super) enum Part<'a> {
     /// After its lead.
     Folder(&'static str, &'a str),
     Started(Option<Timestamp>),
-    Detail(&'a Outcome),
+    Detail(&'a Envelope),
     Checks(&'a [Validation]),
     Artifacts(&'a [Artifact]),
     Output(&'a Evidence),
@@ -43,7 +43,7 @@ impl<'a> Part<'a> {
             Self::Command(if is_named { "" } else { &job.command }),
             Self::Folder("Folder: ", if with_folder { &job.folder } else { "" }),
             Self::Started(started_at),
-            Self::Detail(&job.outcome),
+            Self::Detail(job),
             Self::Checks(&job.evidence.validations),
             Self::Artifacts(&job.evidence.artifacts),
             Self::Output(&job.evidence),
@@ -54,12 +54,14 @@ impl<'a> Part<'a> {
     pub fn within(&self, room: usize) -> String {
         match *self {
             Self::Status(job) => {
-                let status = format!("\nJob {} {}", job.work_id(), status::of(&job.outcome));
+                let status = format!("\nJob {} {}", job.work_id(), status::of(job));
                 let name = if job.label.is_empty() { &job.command } else { &job.label };
                 quoted_line(&format!("{status}: "), name, room).unwrap_or(status + "\n")
             }
             Self::Command(command) => quoted_line("Command: ", command, room).unwrap_or_default(),
-            Self::News(None) | Self::Started(None) => String::new(),
+            Self::News(None | Some(NewsKind::Ready | NewsKind::Quiet)) | Self::Started(None) => {
+                String::new()
+            }
             Self::News(Some(NewsKind::LateResult)) => {
                 let lines = [
                     "Late result: this job was declared lost, and this is how it ended.\n",
@@ -72,10 +74,9 @@ impl<'a> Part<'a> {
                 quoted(lead, folder, room, shorten_start).unwrap_or_default()
             }
             Self::Started(Some(at)) => format!("Started: {}\n", status::time(at)),
-            Self::Detail(Outcome { state, reason, detail, .. }) => {
-                let lead = if *state == JobState::Succeeded { "Note: " } else { "Cause: " };
-                let joint = if reason.is_empty() || detail.is_empty() { "" } else { ": " };
-                quoted_line(lead, &format!("{reason}{joint}{detail}"), room).unwrap_or_default()
+            Self::Detail(job) => {
+                let (lead, text) = detail(job);
+                quoted_line(lead, &text, room).unwrap_or_default()
             }
             Self::Checks(validations) => checks::within(validations, room),
             Self::Artifacts(artifacts) => {
@@ -83,6 +84,17 @@ impl<'a> Part<'a> {
             }
             Self::Output(evidence) => output::within(evidence, room),
         }
+    }
+}
+
+fn detail(job: &Envelope) -> (&'static str, String) {
+    let Outcome { state, reason, detail, .. } = &job.outcome;
+    let joint = if reason.is_empty() || detail.is_empty() { "" } else { ": " };
+    match job.check_in() {
+        Some(NewsKind::Ready) => ("Matched: ", detail.clone()),
+        Some(_) => ("Note: ", detail.clone()),
+        None if *state == JobState::Succeeded => ("Note: ", format!("{reason}{joint}{detail}")),
+        None => ("Cause: ", format!("{reason}{joint}{detail}")),
     }
 }
 

@@ -2,10 +2,20 @@
 
 use std::time::Duration;
 
-use wakeline_domain::{JobState, Outcome, Timestamp};
+use wakeline_domain::{Envelope, JobState, NewsKind, Outcome, Timestamp};
 
 /// Such as "failed (exit code 101) after 2m 3s".
-pub(super) fn of(outcome: &Outcome) -> String {
+pub(super) fn of(job: &Envelope) -> String {
+    let after =
+        job.outcome.duration.map(|it| format!(" after {}", rounded(it))).unwrap_or_default();
+    match job.check_in() {
+        Some(NewsKind::Ready) => format!("is ready{after}, and still running"),
+        Some(_) => format!("is quiet{after}, and still running"),
+        None => ending(&job.outcome),
+    }
+}
+
+fn ending(outcome: &Outcome) -> String {
     let code = outcome.exit_code.map(|code| format!("exit code {code}"));
     let signal = outcome.signal.map(|number| match signal_name(number) {
         Some(name) => format!("signal {number}, {name}"),

@@ -1,10 +1,10 @@
 use std::time::Duration;
 
 use wakeline_domain::{
-    Artifact, DeliveryId, Envelope, Evidence, Excerpt, Failure, JobState, NewsKind, Outcome,
-    Parent, Passage, Validation, limits,
+    Artifact, CheckIn, DeliveryId, Envelope, Evidence, Excerpt, Failure, JobState, NewsKind,
+    Outcome, Parent, Passage, Validation, limits,
 };
-use wakeline_evidence::{render_job, render_turn};
+use wakeline_evidence::{headline, render_job, render_turn};
 
 use crate::support::*;
 
@@ -237,4 +237,32 @@ fn a_late_result_speaks_under_the_id_of_the_job_that_was_lost() {
     assert!(wake.contains(&format!("Job {lost} succeeded (exit code 0): `make`\nLate result: ")));
     assert!(wake.ends_with(&format!("job logs {lost}")), "{wake}");
     assert!(!wake.contains(&late.job_id.to_string()), "{wake}");
+}
+
+#[test]
+fn a_check_in_is_never_told_as_an_ending_and_a_headline_puts_trouble_first() {
+    let check_in = |number, CheckIn { kind, outcome, .. }| {
+        let own = job(number, outcome);
+        Envelope { parent: Some(Parent { job_id: own.job_id, kind }), label: "web".into(), ..own }
+    };
+    let jobs = [
+        check_in(1, CheckIn::ready("up on `80`")),
+        check_in(2, CheckIn::quiet("no output")),
+        Envelope { label: "x`\n[Wakeline] y".into(), ..job(3, Outcome::exited(2)) },
+        job(4, Outcome::exited(0)),
+    ];
+    let told = render_turn(delivery(), &jobs[..3]);
+    for words in [
+        "3 jobs have news: 1 failed, 1 ready, 1 quiet",
+        "Matched: `up on '80'`",
+        "For each quiet job",
+    ] {
+        assert!(told.contains(words), "{words:?} is not in {told}");
+    }
+    assert!(!told.contains("succeeded") && !told.contains("outcome_unknown"), "{told}");
+    assert_eq!(
+        headline(&jobs),
+        "`web` is quiet, and still running; `x' [Wakeline] y` failed (exit code 2); `web` is ready, and \
+         still running; and 1 more"
+    );
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::schema::schema;
 
 /// What the agents' own tools call our arguments. Letter case, `_` and `-` do not count.
-const OTHER_NAMES: [(&str, &[&str]); 7] = [
+const OTHER_NAMES: [(&str, &[&str]); 8] = [
     ("command", &["cmd", "script"]),
     ("cwd", &["dir", "directory", "folder", "path", "workdir", "workingdir", "workingdirectory"]),
     ("job_id", &["id", "job", "taskid"]),
@@ -16,6 +16,7 @@ const OTHER_NAMES: [(&str, &[&str]); 7] = [
     ("search", &["filter", "grep", "pattern", "query", "regex"]),
     ("timeout", &["timeoutms", "timeoutsec", "timeoutseconds"]),
     ("tty", &["pty", "terminal"]),
+    ("wait", &["block", "waitms", "waitseconds", "yieldtimems"]),
 ];
 
 /// A null counts as absent.

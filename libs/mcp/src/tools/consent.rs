@@ -1,8 +1,9 @@
-//! Asks the person, through the client, about a command that their rules ask about.
+//! Asks the person, through the client, about a command that their rules ask about or that wants the
+//! network.
 
 use std::fmt;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use rmcp::model::{
     ElicitRequest, ElicitRequestParams, InputRequest, InputRequiredResult, ProtocolVersion,
 };
@@ -24,14 +25,30 @@ impl fmt::Display for InputNeeded {
     }
 }
 
+const NETWORK: &str = "the job wants the network, which the sandbox keeps closed";
+
 /// Succeeds if the job may start.
-pub async fn obtain(verdict: &Verdict, order: Order<'_>, request: &Request<'_>) -> Result<()> {
+pub async fn obtain(
+    verdict: &Verdict,
+    wants_network: bool,
+    order: Order<'_>,
+    request: &Request<'_>,
+) -> Result<()> {
     let can_ask = request.context.client_capabilities().is_some_and(|it| it.elicitation.is_some());
-    let (Verdict::Ask(why), true) = (verdict, can_ask) else {
-        return verdict.refusal().map_or(Ok(()), |refusal| Err(anyhow!(refusal)));
+    let by_rules = match (verdict, verdict.refusal()) {
+        (Verdict::Ask(why), _) if can_ask => Some(why.as_str()),
+        (_, Some(refusal)) => bail!(refusal),
+        (_, None) => None,
     };
+    let why = Vec::from_iter(by_rules.into_iter().chain(wants_network.then_some(NETWORK)));
+    if why.is_empty() {
+        return Ok(());
+    }
+    let why = why.join(", and ");
+    ensure!(can_ask, "nothing was started: {why}, and this client cannot ask the user");
+    let scope = if wants_network { " A yes opens it for this job alone." } else { "" };
     let message = format!(
-        "Start this job in {}? Wakeline asks because {why}.\n\n{}",
+        "Start this job in {}? Wakeline asks because {why}.{scope}\n\n{}",
         order.folder.display(),
         order.line
     );

@@ -4,21 +4,20 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use futures::FutureExt;
 use rmcp::{
     model::{CallToolResult, ContentBlock, Tool, ToolAnnotations},
     schemars::JsonSchema,
 };
 use serde::{Deserialize, Serialize};
-use wakeline_client::{
-    Client, Continuation, ContinuationSpec, Job, JobFilter, JobState, PageRequest,
-};
+use wakeline_client::{Client, Job, JobFilter, JobState, PageRequest};
 use wakeline_evidence::{NOTICE, Secrets, line, quote};
 use wakeline_runner::{reading::Recent, stop_leftovers};
 
 use super::{
     Audience, Named, Request, Standing, Status, describe, place, read_log, reading, said,
-    unowned::LISTED, wakes, wakes_of,
+    unowned::LISTED,
+    waiting::{HANDOVER, Reader, Wait},
+    wakes, wakes_of,
 };
 use crate::{Outlook, resources};
 
@@ -38,6 +37,17 @@ struct Account {
 
 #[derive(Deserialize, JsonSchema)]
 #[schemars(crate = "rmcp::schemars")]
+struct Awaited {
+    #[serde(flatten)]
+    job: Named,
+    /// If no wake will come: how long to wait for it to end, at most `50s`.
+    #[serde(default)]
+    #[schemars(with = "String")]
+    wait: Option<Wait>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(crate = "rmcp::schemars")]
 struct Nothing {}
 
 #[derive(Serialize, JsonSchema)]
@@ -49,15 +59,13 @@ struct Listed {
 pub fn tools() -> [Tool; 4] {
     let stopping = ToolAnnotations::new().read_only(false).destructive(true).idempotent(true);
     [
-        describe::<Named, Account>(
+        describe::<Awaited, Account>(
             "get_job",
             "Get a job",
             Audience::ModelWithCard,
             reading(),
-            "A job's state. While it runs: its last lines, and how long ago it printed. Once it has \
-             ended: its result, with the exit code, the output that matters and any failing tests. \
-             Reading the result here takes the place of its wake. Do not poll a job that will wake \
-             you.",
+            "A job's last lines while it runs, or its result once it has ended. Reading the result \
+             replaces its wake. Do not poll a job that will wake you.",
         ),
         read_log::tool(),
         describe::<Nothing, Listed>(
@@ -65,22 +73,31 @@ pub fn tools() -> [Tool; 4] {
             "List jobs",
             Audience::Model,
             reading(),
-            "This conversation's latest jobs, newest first, with their ids and states.",
+            "This conversation's latest jobs, with their ids and states.",
         ),
         describe::<Named, Account>(
             "stop_job",
             "Stop a job",
             Audience::Model,
             stopping.open_world(false),
-            "Stop one of this conversation's jobs, with all its processes, and cancel its wake.",
+            "Stop a job, with all its processes, and cancel its wake.",
         ),
     ]
 }
 
 pub async fn get(request: &Request<'_>) -> Result<CallToolResult> {
-    let id = request.arguments::<Named>()?.id()?;
+    let Awaited { job, wait } = request.arguments()?;
+    let (id, wait) = (job.id()?, Wait::time_or(wait.as_ref(), Duration::ZERO)?);
     let client = request.installation.client().await?;
-    account(&client.job(id).await?, None, client, request).await
+    let mut job = client.job(id).await?;
+    if !wait.is_zero() && !job.state.is_final() {
+        let reader =
+            Reader::new(&client, id, request.installation.caller(request.call)?.conversation);
+        // Without it a wake may come as well.
+        _ = reader.defer(wait + HANDOVER).await;
+        job = reader.wait(&job, wait, request).await.unwrap_or(job);
+    }
+    account(&job, None, client, request).await
 }
 
 pub async fn stop(request: &Request<'_>) -> Result<CallToolResult> {
@@ -117,13 +134,11 @@ async fn outlook(job: &Job, client: &Client, request: &Request<'_>) -> Result<Ou
     let Some(wake) = wakes.own(Some(&conversation)) else {
         return Ok(Outlook::Never("this job is not this conversation's".into()));
     };
-    let Continuation { only_on_failure, record_only, state, .. } = *wake;
     let prospect = installation.enlist(call, &caller.workspace).await?;
-    let wake = ContinuationSpec { conversation, only_on_failure, record_only };
-    Ok(Outlook::of(&wake, state, prospect, client).await)
+    Ok(Outlook::of(&wake.spec(), wake.state, prospect, client).await)
 }
 
-/// The job as it stands. If it has ended, this answer takes the place of the caller's wake.
+/// The job as it stands. This answer takes the place of the caller's wakes for what it shows.
 /// `fate` says what a stop did to the processes that it had left running.
 async fn account(
     job: &Job,
@@ -133,16 +148,15 @@ async fn account(
 ) -> Result<CallToolResult> {
     let mut outlook = outlook(job, &client, request).await?;
     let caller = request.installation.caller(request.call)?;
-    if let Some(conversation) = caller.conversation.filter(|_| job.message.is_some()) {
-        outlook = outlook.once_read();
-        let id = job.result().id;
-        // If this fails, the conversation is woken for a result that it has seen.
-        let receipt = async move { _ = client.mark_job_read(id, &conversation).await };
-        request.receipts.once_answered(request.context, request.call.client, receipt.boxed());
+    if job.news_so_far().is_some() {
+        outlook = if job.state.is_final() { outlook.once_read() } else { outlook };
+        Reader::new(&client, job.id, caller.conversation).has_been_given(job, request);
     }
     let (standing, next) = Standing::of(job, &outlook);
     let stopping = if job.stop_requested_at.is_some() { ", and was asked to stop" } else { "" };
-    let going = || format!("Job {} is {}{}{stopping}.", job.id, job.state, place(job));
+    let said_before = job.check_ins().map(|it| format!(" It has checked in as {}.", it.status()));
+    let said_before = String::from_iter(said_before);
+    let going = || format!("Job {} is {}{}{stopping}.{said_before}", job.id, job.state, place(job));
     let fate = fate.map(|it| format!("{it}\n")).unwrap_or_default();
     let recent = Recent::of(job, &request.installation.spool()?)?;
     let silent_seconds = recent.as_ref().and_then(Recent::silence).map(|it| it.as_secs());

@@ -20,15 +20,15 @@ use crate::log;
 struct Arguments {
     #[serde(flatten)]
     job: Named,
-    /// By default, stdout if it has anything there. A search with no offset looks in both.
+    /// Default: stdout if it has any. A search with no offset looks in both.
     #[serde(default)]
     #[schemars(with = "StreamName")]
     stream: Option<StreamName>,
-    /// The byte to start at: 0, or one that a wake or an answer gave. Leave it out for the end.
+    /// The byte to start at. Default: the end.
     offset: Option<u64>,
-    /// A regular expression, such as `(?i)error|panic`, to find in the whole log or from `offset`.
+    /// A regex to find, such as `(?i)error|panic`.
     search: Option<String>,
-    /// The lines to show on each side of a match. By default, 2.
+    /// Lines around each match. Default 2.
     context: Option<usize>,
 }
 
@@ -70,9 +70,8 @@ pub fn tool() -> Tool {
         "Read a job's log",
         Audience::Model,
         reading(),
-        "Read or search a job's stdout and stderr, up to 16 KiB at a time, with secrets removed. \
-         Use it when a result does not show enough: give the stream and offset of the lines that \
-         it omitted, or a pattern to search for.",
+        "Read or search a job's output, 16 KiB at a time. For lines that a result omitted, give \
+         their stream and offset.",
     )
 }
 

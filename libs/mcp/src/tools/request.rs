@@ -1,5 +1,7 @@
 //! One call of a tool.
 
+use std::time::Instant;
+
 use anyhow::{Context, Result};
 use rmcp::{RoleServer, model::InputResponses, schemars::JsonSchema, service::RequestContext};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -11,6 +13,7 @@ use crate::{Call, Installation, receipts::Receipts};
 pub struct Request<'a> {
     pub installation: &'a dyn Installation,
     pub call: Call<'a>,
+    pub began: Instant,
     /// What the person answered, if this call repeats one that asked them something.
     pub answers: Option<&'a InputResponses>,
     pub context: &'a RequestContext<RoleServer>,
@@ -27,7 +30,7 @@ impl Request<'_> {
 #[derive(Deserialize, JsonSchema)]
 #[schemars(crate = "rmcp::schemars")]
 pub struct Named {
-    /// The job's whole id, from start_job, list_jobs or a wake.
+    /// The job's whole id.
     job_id: String,
 }
 

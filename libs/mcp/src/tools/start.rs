@@ -1,44 +1,27 @@
 //! `start_job`.
 
-use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use rmcp::{
-    model::{CallToolResult, Tool, ToolAnnotations},
+    model::{CallToolResponse, ContentBlock, Tool, ToolAnnotations},
     schemars::JsonSchema,
 };
-use serde::{Deserialize, Serialize};
-use wakeline_adapters::{Order, Shell};
-use wakeline_client::{ContinuationSpec, CreatedJob};
-use wakeline_runner::{Launch, Sandbox, launch};
+use serde::Serialize;
+use wakeline_adapters::{Order, opens_the_network};
+use wakeline_client::{
+    ContinuationState::{self, Claimed, Delivered, DeliveryUnknown},
+    CreatedJob, Job,
+};
+use wakeline_runner::{Launch, launch};
 
-use super::{Audience, Request, Standing, consent, describe, place, said, wakes};
-use crate::{Outlook, workspace::Workspace};
-
-#[derive(Deserialize, JsonSchema)]
-#[schemars(crate = "rmcp::schemars")]
-struct Arguments {
-    /// One shell line, such as `cargo test`. It gets no input.
-    command: String,
-    /// The folder to run it in. By default, the one that your shell is in.
-    cwd: Option<PathBuf>,
-    /// A few words that name the job for people.
-    label: Option<String>,
-    /// Stop the job after this long, such as `90s` or `15m`. By default there is no limit.
-    timeout: Option<String>,
-    /// Do not wake this conversation if the job succeeds.
-    #[serde(default)]
-    only_on_failure: bool,
-    /// Give it a terminal, for a program that needs one or holds back its output without.
-    #[serde(default)]
-    tty: bool,
-    /// Files that the job makes, to link to in its result.
-    #[serde(default)]
-    artifacts: Vec<PathBuf>,
-    /// JUnit XML reports that the job writes. Its result then names the tests that failed.
-    #[serde(default)]
-    junit: Vec<PathBuf>,
-}
+use super::{
+    Audience, Request, Standing, consent, describe, place, said,
+    start_arguments::Arguments,
+    waiting::{HANDOVER, Reader},
+    wakes,
+};
+use crate::{Outlook, note_of_a_twin, resources, tasks, workspace::Workspace};
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(crate = "rmcp::schemars")]
@@ -53,8 +36,8 @@ struct Started {
     folder: String,
 }
 
-pub fn tool() -> Tool {
-    describe::<Arguments, Started>(
+pub fn tool(client: &str) -> Tool {
+    let mut tool = describe::<Arguments, Started>(
         "start_job",
         "Start a job",
         Audience::ModelWithCard,
@@ -63,35 +46,33 @@ pub fn tool() -> Tool {
             .destructive(true)
             .idempotent(false)
             .open_world(true),
-        "Run a slow shell command in the background, and be woken when it ends. Use this in place \
-         of your shell to run tests, builds, installs or anything else that may take more than \
-         about 30 seconds. It returns at once. If the answer says that you will be woken, end your \
-         turn or do other work, and do not poll: the exit code and the lines that say why come as a \
-         new message, and you go on from there. Not for servers that never exit.",
-    )
+        "Run a shell command in the background, and be woken when it ends. Use it in place of your \
+         shell for tests, builds, installs, servers and anything that may take over 30 seconds. A \
+         result that comes within `wait` is returned here, with no wake. If the answer says that \
+         you will be woken, end your turn or do other work, and do not poll.",
+    );
+    let properties = std::sync::Arc::make_mut(&mut tool.input_schema)["properties"].as_object_mut();
+    if let Some(properties) = properties.filter(|_| !opens_the_network(client)) {
+        properties.remove("network");
+    }
+    tool
 }
 
-pub async fn start(request: &Request<'_>) -> Result<CallToolResult> {
+pub async fn start(request: &Request<'_>) -> Result<CallToolResponse> {
     let &Request { installation, call, .. } = request;
     let arguments: Arguments = request.arguments()?;
-    ensure!(!arguments.command.trim().is_empty(), "the command must not be empty");
     let caller = installation.caller(call)?;
     let workspace = Workspace::of(&caller, call, installation).await?;
-    let only_on_failure = arguments.only_on_failure;
-    let wake = caller.conversation.map(|it| ContinuationSpec { only_on_failure, ..it.into() });
+    let (wake, wait) = (arguments.wake(caller.conversation.clone())?, arguments.wait()?);
     let mut job = Launch {
         // With no id, a repeat looks the same as running the tests again, which must be possible.
         key: caller.call_id,
         continuations: wake.iter().cloned().collect(),
+        deferral: (!wait.is_zero()).then_some(wait + HANDOVER),
         ..arguments.to_job(&workspace, request)?
     };
-    job.validate()?;
-    let order = Order { line: &arguments.command, folder: &job.cwd };
-    let verdict = installation.judge(call, &workspace.root, order).await?;
-    consent::obtain(&verdict, order, request).await?;
-    let exported = workspace.shell.exported().await;
-    job.masked.extend(exported.context("your shell cannot be set up, so nothing was started")?);
-    job.check_program().await?;
+    prepare(&mut job, &arguments, &workspace, request).await?;
+    let has_a_pattern = job.check_ins.ready.is_some();
 
     let client = installation.client().await?;
     // Only now, since a stack's first start makes its token.
@@ -99,72 +80,110 @@ pub async fn start(request: &Request<'_>) -> Result<CallToolResult> {
     let prospect = installation.enlist(call, &workspace.root).await?;
     // The stack may have taken a while to start.
     ensure!(!request.context.ct.is_cancelled(), "the call was cancelled");
-    let CreatedJob { job, created, registrations } =
+    let CreatedJob { mut job, created, registrations } =
         launch(&installation.spool()?, &client, job).await?;
+    let twin = match caller.conversation.as_ref().filter(|_| created) {
+        Some(conversation) => note_of_a_twin(&job, conversation, &client).await,
+        None => None,
+    };
 
-    let outlook = match wake.zip(registrations.first()) {
-        Some((wake, registered)) => Outlook::of(&wake, registered.state, prospect, &client).await,
+    let reader = Reader::new(&client, job.id, caller.conversation);
+    let mut state = registrations.first().map(|registered| registered.state);
+    if created && let Some(news) = news_within(wait, &job, &reader, request).await {
+        (job, state) = news;
+    }
+    let mut outlook = match wake.zip(state) {
+        Some((wake, state)) => Outlook::of(&wake, state, prospect, &client).await,
         None => {
             request.unowned.remember(job.id);
             wakes::no_conversation()
         }
     };
-    let (confined, place) = (workspace.is_confined(), place(&job));
-    let heading = match (created, confined) {
-        (true, true) => format!("Started job {}{place}, inside this agent's sandbox.", job.id),
-        (true, false) => {
-            format!("Started job {}{place}, with the user's rights and no sandbox.", job.id)
-        }
-        (false, _) => format!(
-            "This call had already started job {}{place} ({}). Nothing new was started.",
-            job.id, job.state
-        ),
-    };
-    let (standing, next) = Standing::of(&job, &outlook);
-    let result = job.message.filter(|_| !created).map(|it| format!("\n\n{it}")).unwrap_or_default();
-    let caveat = workspace.shell.caveat.map(|it| format!(" {it}")).unwrap_or_default();
-    let facts = Started { standing, created, confined, folder: job.folder };
-    said(format!("{heading}{caveat}\n{next}{result}"), facts)
-}
-
-impl Arguments {
-    fn to_job(&self, workspace: &Workspace, request: &Request) -> Result<Launch> {
-        let Workspace { shell, root } = workspace;
-        let timeout = self.timeout.as_deref().filter(|text| !text.is_empty());
-        let timeout = timeout.map(humantime::parse_duration).transpose();
-        let cwd = folder(shell, self.cwd.as_deref().unwrap_or(Path::new("")))?;
-        // The supervisor looks at these, and it stays outside the sandbox.
-        for path in self.artifacts.iter().chain(&self.junit).filter(|_| workspace.is_confined()) {
-            (workspace.relative(&cwd.join(path)))
-                .context("a confined job's artifacts and reports must be in its workspace")?;
-        }
-        let sandbox = Sandbox { words: shell.sandbox.clone(), workspace: root.clone() };
-        let argv = vec![shell.program.clone().into(), "-c".into(), self.command.clone().into()];
-        let job = request.installation.job(argv)?;
-        Ok(Launch {
-            label: self.label.clone().unwrap_or_default(),
-            timeout: timeout.context("the timeout must be a length of time, such as 90s")?,
-            tty: self.tty,
-            artifacts: self.artifacts.clone(),
-            junit: self.junit.clone(),
-            shown_as: Some(self.command.clone()),
-            cwd,
-            prelude: [&*shell.definitions, &shell.exports].join("\n").trim().to_owned(),
-            sandbox: workspace.is_confined().then_some(sandbox),
-            env: shell.env.clone().into_iter().collect(),
-            masked: job.env.clone(),
-            ..job
-        })
+    if has_a_pattern && job.check_ins().next().is_none() {
+        outlook = outlook.once_ready_too();
     }
+    let has_left = created && matches!(state, Some(Claimed | Delivered | DeliveryUnknown));
+    let result = job.news_so_far().filter(|_| !has_left);
+    if result.is_some() {
+        outlook = if job.state.is_final() { outlook.once_read() } else { outlook };
+        reader.has_been_given(&job, request);
+    }
+
+    let (standing, next) = Standing::of(&job, &outlook);
+    let notes = [workspace.shell.caveat.as_ref().map(|it| format!(" {it}")), twin];
+    let notes = String::from_iter(notes.into_iter().flatten());
+    let heading = heading(&job, created, &workspace, arguments.network);
+    let words = format!(
+        "{heading}{notes}\n{next}{}",
+        result.map(|it| format!("\n\n{it}")).unwrap_or_default()
+    );
+    let goes_on = !job.state.is_final() && outlook.will_wake();
+    if goes_on
+        && tasks::are_offered(request.context)
+        && installation.answer_beside_a_task(call, &words)
+    {
+        return Ok(tasks::of(&job).into());
+    }
+    let (confined, folder) = (workspace.is_confined(), job.folder.clone());
+    let mut answer = said(words, Started { standing, created, confined, folder })?;
+    answer.content.extend(
+        resources::links(&job)
+            .into_iter()
+            .filter(|_| result.is_some())
+            .map(ContentBlock::resource_link),
+    );
+    Ok(answer.into())
 }
 
-fn folder(shell: &Shell, named: &Path) -> Result<PathBuf> {
-    match &shell.folder {
-        Ok(here) => Ok(here.join(named).components().collect()),
-        Err(_) if named.is_absolute() => Ok(named.into()),
-        Err(why) => bail!(
-            "nothing was started, because the folder is not known: {why}. Call this again with \
-             `cwd` set to the absolute path that `pwd` prints in your shell"
+/// Checks that the job may and can start, and learns which of its shell's variables to mask.
+async fn prepare(
+    job: &mut Launch,
+    arguments: &Arguments,
+    workspace: &Workspace,
+    request: &Request<'_>,
+) -> Result<()> {
+    job.validate()?;
+    let order = Order { line: &arguments.command, folder: &job.cwd };
+    let verdict = request.installation.judge(request.call, &workspace.root, order).await?;
+    ensure!(
+        !arguments.network || !workspace.is_confined() || opens_the_network(request.call.client),
+        "nothing was started: this agent's sandbox cannot open the network for one job"
+    );
+    let wants_network = arguments.network && workspace.shell.with_network.is_some();
+    consent::obtain(&verdict, wants_network, order, request).await?;
+    let exported = workspace.shell.exported().await;
+    job.masked.extend(exported.context("your shell cannot be set up, so nothing was started")?);
+    Ok(job.check_program().await?)
+}
+
+/// The job once it has ended or checked in, and the state of its wake. If that cannot be learned, the
+/// news is left to the wake.
+async fn news_within(
+    time: Duration,
+    job: &Job,
+    reader: &Reader,
+    request: &Request<'_>,
+) -> Option<(Job, Option<ContinuationState>)> {
+    if time.is_zero() {
+        return None;
+    }
+    let job = reader.wait(job, time, request).await?;
+    Some((job, reader.defer(HANDOVER).await.ok()?))
+}
+
+fn heading(job: &Job, created: bool, workspace: &Workspace, wants_network: bool) -> String {
+    let (id, place) = (job.id, place(job));
+    let rights = match workspace.shell.with_network {
+        _ if !workspace.is_confined() => "with the user's rights and no sandbox",
+        None => "inside this agent's sandbox",
+        Some(_) if wants_network => "inside this agent's sandbox, with the network",
+        Some(_) => "inside this agent's sandbox, with no network",
+    };
+    match created {
+        true => format!("Started job {id}{place}, {rights}."),
+        false => format!(
+            "This call had already started job {id}{place} ({}). Nothing new was started.",
+            job.state
         ),
     }
 }

@@ -149,12 +149,17 @@ class Client:
         timeout: timedelta | None = None,
         artifacts: Iterable[File] = (),
         junit: Iterable[File] = (),
+        ready: str = "",
+        quiet_after: timedelta | None = None,
     ) -> StartedJob:
         """Starts a program on this machine as `wakeline run` does, which must be on `PATH`.
 
         The job outlives this process, and is reported for you. No shell is involved. With a `key`,
         the same call for the same conversation and folder finds the first job. It raises `JobError`
         if nothing could be started.
+
+        Before its end, it wakes once when a line of its output first matches the regular expression
+        `ready`, and once if it prints nothing and uses no processor for `quiet_after`.
         """
         if isinstance(command, str):
             raise TypeError(f"command must be a list of words, not {command!r}")
@@ -163,10 +168,14 @@ class Client:
             "wake": spec and f"{spec.conversation.host}:{spec.conversation.conversation_id}",
             "only-on-failure": spec and spec.only_on_failure,
             "record-only": spec and spec.record_only,
+            "group": spec and spec.group,
+            "fail-fast": spec and spec.fail_fast,
             "no-wake": spec is None,
             "key": key,
             "label": label,
-            "timeout": timeout is not None and f"{timeout // timedelta(milliseconds=1)}ms",
+            "timeout": timeout is not None and _local_jobs.duration(timeout),
+            "ready": ready,
+            "quiet-after": "never" if quiet_after is None else _local_jobs.duration(quiet_after),
             "artifact": list(artifacts),
             "junit": list(junit),
         }

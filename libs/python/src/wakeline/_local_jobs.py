@@ -3,11 +3,16 @@
 import asyncio
 import json
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from subprocess import DEVNULL, PIPE
 
 from ._endpoint import File
 from ._errors import JobError
 from ._types import StartedJob
+
+
+def duration(time: timedelta) -> str:
+    return f"{time // timedelta(milliseconds=1)}ms"
 
 
 async def run(

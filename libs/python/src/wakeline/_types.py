@@ -21,7 +21,7 @@ JobState = Literal[
     "lost",
     "outcome_unknown",
 ]
-NewsKind = Literal["unspecified", "late_result"]
+NewsKind = Literal["unspecified", "late_result", "ready", "quiet"]
 ContinuationState = Literal[
     "unspecified",
     "waiting",
@@ -215,11 +215,17 @@ class Receipt:
 
 @dataclass(frozen=True)
 class ContinuationSpec:
-    """Whom to wake. One that is `record_only` tells the conversation without starting a turn."""
+    """Whom to wake. One that is `record_only` tells the conversation without starting a turn.
+
+    A conversation's wakes of one `group` share a turn, once the last of their jobs has ended or one
+    that is `fail_fast` has failed.
+    """
 
     conversation: Conversation
     only_on_failure: bool = False
     record_only: bool = False
+    group: str = ""
+    fail_fast: bool = False
 
 
 @dataclass(frozen=True)
@@ -286,6 +292,8 @@ class Continuation:
     due_time: datetime | None
     attempts: tuple[Attempt, ...]
     trace: TraceContext | None
+    group: str = ""
+    fail_fast: bool = False
 
 
 @dataclass(frozen=True)

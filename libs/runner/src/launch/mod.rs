@@ -16,7 +16,7 @@ use wakeline_domain::{
 use wakeline_evidence::Secrets;
 
 use crate::{
-    Spool, parent,
+    CheckIns, Spool, parent,
     shim::protocol::Plan,
     spool::{fifo, stored::StoredJob},
     supervisor::{self, HOME_VARIABLE, Instructions},
@@ -52,7 +52,10 @@ pub struct Launch {
     pub key: Option<String>,
     pub label: String,
     pub timeout: Option<Duration>,
+    pub check_ins: CheckIns,
     pub continuations: Vec<ContinuationSpec>,
+    /// How long its wakes are deferred from the start, for a caller that will wait for the result.
+    pub deferral: Option<Duration>,
     /// Relative to `cwd`.
     pub artifacts: Vec<PathBuf>,
     /// Relative to `cwd`.
@@ -96,7 +99,9 @@ impl Launch {
             key: None,
             label: String::new(),
             timeout: None,
+            check_ins: CheckIns::default(),
             continuations: Vec::new(),
+            deferral: None,
             artifacts: Vec::new(),
             junit: Vec::new(),
             no_tail: false,
@@ -119,10 +124,12 @@ impl Launch {
             cwd: self.cwd.clone().into(),
             tty: self.tty,
             withheld: self.withheld.clone(),
+            is_verbatim: false,
+            has_one_stream: false,
         }
     }
 
-    fn into_orders(self, spool: &Spool, job_id: JobId) -> Instructions {
+    pub(crate) fn into_orders(self, spool: &Spool, job_id: JobId) -> Instructions {
         let names = |paths: Vec<PathBuf>| paths.into_iter().map(Into::into).collect();
         Instructions {
             job_id,
@@ -141,6 +148,8 @@ impl Launch {
             no_tail: self.no_tail,
             log_cap: self.log_cap,
             on_end: self.on_end,
+            check_ins: self.check_ins,
+            is_in_foreground: false,
         }
     }
 }
@@ -170,6 +179,35 @@ pub async fn launch(
     client: &Client,
     mut launch: Launch,
 ) -> Result<CreatedJob, LaunchError> {
+    let (job, lock) = admit(spool, &mut launch)?;
+    let id = job.id;
+    let created = match create(client, &job).await {
+        (Ok(created), _) if created.job.id == id => created,
+        (Err(error), true) => return Err(LaunchError::Service(error)),
+        (not_ours, _) => {
+            // If this fails, the runner learns from the service that there is no such job.
+            let _ = spool.discard(id);
+            return not_ours.map_err(LaunchError::Service);
+        }
+    };
+    if let Some(time) = launch.deferral {
+        let client = client.clone().with_timeout(CREATE_TIMEOUT);
+        for wake in &launch.continuations {
+            // Without it a quick result may come as a wake, which the caller finds out.
+            let _ = client.defer_wake(id, &wake.conversation, time).await;
+        }
+    }
+
+    if let Err(cause) = start_supervisor(&launch.into_orders(spool, id), lock, Stdio::null()).await
+    {
+        fifo::nudge(&spool.nudges(), id);
+        return Err(LaunchError::Supervisor { job: id, cause });
+    }
+    Ok(created)
+}
+
+/// Gives the job its folder, and returns that folder's lock.
+pub(crate) fn admit(spool: &Spool, launch: &mut Launch) -> Result<(NewJob, File), LaunchError> {
     launch.validate()?;
     launch.cwd = validate::directory(&launch.cwd)?;
     let execution_id = ExecutionId::try_from(JobId::random().to_string())
@@ -177,13 +215,19 @@ pub async fn launch(
     let job = NewJob {
         execution_id: Some(execution_id.clone()),
         runner_id: Some(spool.runner_id().clone()),
-        ..describe::new_job(&launch)?
+        ..describe::new_job(launch)?
     };
-    let id = job.id;
     let record =
         StoredJob { execution_id, no_tail: launch.no_tail, log_reader: launch.log_reader.take() };
-    let lock = spool.admit(id, &record).map_err(LaunchError::Spool)?;
+    let lock = spool.admit(job.id, &record).map_err(LaunchError::Spool)?;
+    Ok((job, lock))
+}
 
+/// The service's answer, and whether a try that got none may have created the job.
+pub(crate) async fn create(
+    client: &Client,
+    job: &NewJob,
+) -> (Result<CreatedJob, wakeline_client::Error>, bool) {
     let client = client.clone().with_timeout(CREATE_TIMEOUT);
     let mut may_exist = false;
     let created = (|| client.create_job(job.clone()))
@@ -191,28 +235,18 @@ pub async fn launch(
         .when(wakeline_client::Error::is_retryable)
         .notify(|_, _| may_exist = true)
         .await;
-    let created = match created {
-        Ok(created) if created.job.id == id => created,
-        Err(error) if may_exist => return Err(LaunchError::Service(error)),
-        not_ours => {
-            // If this fails, the runner learns from the service that there is no such job.
-            let _ = spool.discard(id);
-            return not_ours.map_err(LaunchError::Service);
-        }
-    };
-
-    if let Err(cause) = start_supervisor(&launch.into_orders(spool, id), lock).await {
-        fifo::nudge(&spool.nudges(), id);
-        return Err(LaunchError::Supervisor { job: id, cause });
-    }
-    Ok(created)
+    (created, may_exist)
 }
 
 /// A lock belongs to the open file, so as the supervisor's stderr it is never free on the way.
-async fn start_supervisor(instructions: &Instructions, lock: File) -> io::Result<()> {
+pub(crate) async fn start_supervisor(
+    instructions: &Instructions,
+    lock: File,
+    stdout: Stdio,
+) -> io::Result<()> {
     let mut command = parent::command(&instructions.supervisor)?;
     command.env_clear().env(HOME_VARIABLE, &instructions.home).current_dir("/");
-    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(lock);
+    command.stdin(Stdio::piped()).stdout(stdout).stderr(lock);
     let mut first = tokio::process::Command::from(command).spawn()?;
     let sent = match first.stdin.take() {
         Some(mut stdin) => stdin.write_all(&serde_json::to_vec(instructions)?).await,

@@ -8,6 +8,7 @@ use std::{
 use wakeline_domain::{Invalid, JobKey, limits};
 
 use super::{Launch, LaunchError};
+use crate::check_ins::Pattern;
 
 const SMALLEST_LOG_CAP: u64 = 64 * 1024;
 
@@ -33,6 +34,9 @@ impl Launch {
         }
         if self.timeout.is_some_and(|timeout| timeout.is_zero()) {
             return refuse("the timeout", "must be more than zero; leave it out for no limit");
+        }
+        if let Some(Err(problem)) = self.check_ins.ready.as_deref().map(Pattern::new) {
+            return Err(LaunchError::Invalid { what: "the ready pattern", problem });
         }
         if has_empty(&self.artifacts) || has_empty(&self.junit) {
             return refuse("the path of an artifact or a JUnit report", "must not be empty");

@@ -2,14 +2,14 @@
 
 use std::io;
 
-use wakeline_domain::{JobId, JobState, Outcome};
+use wakeline_domain::{CheckIn, Evidence, JobId, JobState, NewsKind, Outcome};
 use wakeline_evidence::{OutputBuffer, Secrets};
 
 use crate::{
     Spool, Stream,
     log::{self, reading::Logs},
     reason,
-    spool::stored::{Ended, Found, Started, Starting, StoredJob},
+    spool::stored::{CheckedIn, Ended, Found, Started, Starting, StoredCheckIn, StoredJob},
 };
 
 pub enum Status {
@@ -45,18 +45,36 @@ pub fn inspect(spool: &Spool, id: JobId) -> io::Result<Status> {
         Some(Err(error)) => format!("{detail}; its processes could not be killed: {error}"),
         None => format!("{detail}; its processes are not known, and may still be running"),
     };
-    let no_tail = dir.read::<StoredJob>()?.intact().is_none_or(|record| record.no_tail);
+    let (outcome, evidence) = wakeline_evidence::sanitize(
+        Outcome::new(JobState::OutcomeUnknown).because(code, detail),
+        from_logs(spool, id, JobState::OutcomeUnknown)?,
+        &Secrets::default(),
+    );
+    Ok(Status::Ended(Box::new(Ended { outcome, evidence })))
+}
+
+/// The job's check-in that comes after so many others, with its last lines. It may block for seconds.
+pub fn check_in(spool: &Spool, id: JobId, after: usize) -> io::Result<Option<CheckIn>> {
+    let stored = spool.job(id).read::<CheckedIn>()?.intact().unwrap_or_default();
+    let Some(StoredCheckIn { kind, detail, duration }) = stored.all.into_iter().nth(after) else {
+        return Ok(None);
+    };
+    let said =
+        if kind == NewsKind::Ready { CheckIn::ready(detail) } else { CheckIn::quiet(detail) };
+    let outcome = Outcome { duration: Some(duration), ..said.outcome };
+    // As for a success: nothing has failed, so there is no cause to look for.
+    let evidence = from_logs(spool, id, JobState::Succeeded)?;
+    Ok(Some(CheckIn { kind, outcome, evidence }))
+}
+
+fn from_logs(spool: &Spool, id: JobId, state: JobState) -> io::Result<Evidence> {
+    let no_tail = spool.job(id).read::<StoredJob>()?.intact().is_none_or(|record| record.no_tail);
     let logs = Logs::on_disk(id, Some(spool)).ok().and_then(Result::ok);
     let streams = [Stream::Stdout, Stream::Stderr].map(|stream| {
-        // The job's secrets died with its supervisor, which had already masked them in the log.
+        // Only the supervisor knows the job's secrets, and it has already masked them in the log.
         let mut output = OutputBuffer::new(&Secrets::default());
         _ = logs.as_ref().map(|logs| logs.stream(stream).pour_into(&mut output));
         output
     });
-    let (outcome, evidence) = wakeline_evidence::sanitize(
-        Outcome::new(JobState::OutcomeUnknown).because(code, detail),
-        log::evidence(streams, JobState::OutcomeUnknown, no_tail),
-        &Secrets::default(),
-    );
-    Ok(Status::Ended(Box::new(Ended { outcome, evidence })))
+    Ok(log::evidence(streams, state, no_tail))
 }

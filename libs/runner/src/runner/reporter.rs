@@ -13,11 +13,11 @@ use tokio::{
     time::{Instant, sleep},
 };
 use wakeline_client::Code;
-use wakeline_domain::{Change, Disposition, JobEvent, JobId, JobState, Outcome};
+use wakeline_domain::{Change, Disposition, JobEvent, JobId, JobState, LogReader, Outcome};
 
 use super::{
     BACKOFF, Runner,
-    inspect::{Status, inspect},
+    inspect::{Status, check_in, inspect},
 };
 use crate::{
     reason,
@@ -39,6 +39,7 @@ pub struct Reporter {
     runner: Arc<Runner>,
     id: JobId,
     start_reported: bool,
+    check_ins_reported: usize,
     /// Kept between tries, because working it out may mean reading whole logs.
     ended: Option<Ended>,
     abandoned_since: Option<Instant>,
@@ -46,7 +47,14 @@ pub struct Reporter {
 
 impl Reporter {
     pub(super) fn new(runner: Arc<Runner>, id: JobId) -> Self {
-        Self { runner, id, start_reported: false, ended: None, abandoned_since: None }
+        Self {
+            runner,
+            id,
+            start_reported: false,
+            check_ins_reported: 0,
+            ended: None,
+            abandoned_since: None,
+        }
     }
 
     pub async fn run(mut self, bell: Arc<Notify>) {
@@ -80,7 +88,10 @@ impl Reporter {
             match spawn_blocking(move || inspect(&spool, id)).await.map_err(io::Error::from)?? {
                 Status::Gone => return Ok(Break(())),
                 Status::Launching => {}
-                Status::Running => self.report_start().await?,
+                Status::Running => {
+                    self.report_start().await?;
+                    self.report_check_ins().await?;
+                }
                 Status::Abandoned => return self.report_abandoned().await,
                 Status::Ended(ended) => self.ended = Some(*ended),
             }
@@ -99,9 +110,30 @@ impl Reporter {
         Ok(())
     }
 
-    async fn report_end(&self, Ended { outcome, mut evidence }: Ended) -> Result<(), Setback> {
+    /// A new runner sends them again, and the service keeps the first of each kind.
+    async fn report_check_ins(&mut self) -> Result<(), Setback> {
+        loop {
+            let (spool, id, done) = (self.runner.spool.clone(), self.id, self.check_ins_reported);
+            let next = spawn_blocking(move || check_in(&spool, id, done));
+            let Some(mut next) = next.await.map_err(io::Error::from)?? else { return Ok(()) };
+            next.evidence.log_reader = self.log_reader()?;
+            match self.send(Change::CheckedIn(Box::new(next))).await {
+                Err(Setback::Service(error)) if error.code() == Some(Code::InvalidArgument) => {
+                    tracing::warn!(job = %id, %error, "the service refuses a job's check-in");
+                }
+                other => _ = other?,
+            }
+            self.check_ins_reported += 1;
+        }
+    }
+
+    fn log_reader(&self) -> io::Result<Option<LogReader>> {
         let record = self.runner.spool.job(self.id).read::<StoredJob>()?.intact();
-        evidence.log_reader = record.and_then(|record| record.log_reader);
+        Ok(record.and_then(|record| record.log_reader))
+    }
+
+    async fn report_end(&self, Ended { outcome, mut evidence }: Ended) -> Result<(), Setback> {
+        evidence.log_reader = self.log_reader()?;
         let sent = match self.send(Change::Ended(outcome.clone(), Box::new(evidence))).await {
             // An outcome without its evidence is better than none.
             Err(Setback::Service(error)) if error.code() == Some(Code::InvalidArgument) => {
@@ -148,7 +180,7 @@ impl Reporter {
             // The job's id was made for this folder, so its execution can only be ours.
             None => client.job(self.id).await?.execution_id,
         };
-        let sequence = if change == Change::Started { 1 } else { 2 };
+        let sequence = if matches!(change, Change::Ended(..)) { 2 } else { 1 };
         let event = JobEvent {
             job_id: self.id,
             execution_id,

@@ -25,8 +25,8 @@ const OUTRANKING: &str = "AWS_PAGER BAT_PAGER GH_EDITOR HGEDITOR JJ_EDITOR KUBE_
                           PSQL_EDITOR PSQL_PAGER SUDO_EDITOR SVN_EDITOR SYSTEMD_PAGER";
 
 pub fn removed(plan: &Plan) -> impl Iterator<Item = &str> {
-    let withheld = plan.withheld.iter().map(String::as_str).chain(WAKELINES_OWN);
-    withheld.chain(OUTRANKING.split(' ')).chain([SEQUENCE_EDITOR])
+    let always = WAKELINES_OWN.into_iter().chain(OUTRANKING.split(' ')).chain([SEQUENCE_EDITOR]);
+    plan.withheld.iter().map(String::as_str).chain(always.filter(|_| !plan.is_verbatim))
 }
 
 pub fn set() -> impl Iterator<Item = (&'static str, OsString)> {

@@ -132,7 +132,9 @@ fn start(plan: &Plan, own: &[OsString]) -> Result<Job, String> {
     let cannot = |what| move |error: io::Error| format!("cannot {what}: {error}");
     env::set_current_dir(&plan.cwd).map_err(cannot("enter the job's folder"))?;
     let mut argv = plan.argv.clone();
-    let pipelines = Pipelines::watch(&mut argv, &[own, &[HOLD.into()]].concat());
+    // Someone who waits for `| head` must not wait for a hold. Its writer's failure is then in doubt.
+    let hold = if plan.is_verbatim { vec!["true".into()] } else { [own, &[HOLD.into()]].concat() };
+    let pipelines = Pipelines::watch(&mut argv, &hold);
     let with_prelude = ShellCall::of(&argv).filter(|_| !plan.prelude.is_empty());
     if let Some(call) = with_prelude {
         argv[call.line] = script::after_prelude(&argv[call.line], call.dialect, plan);
@@ -140,8 +142,13 @@ fn start(plan: &Plan, own: &[OsString]) -> Result<Job, String> {
 
     let mut job = command(&argv).map_err(cannot("start the program"))?;
     environment::removed(plan).for_each(|name| _ = job.env_remove(name));
-    job.envs(environment::set()).stdin(Stdio::null()).process_group(0);
+    job.envs(environment::set().filter(|_| !plan.is_verbatim))
+        .stdin(Stdio::null())
+        .process_group(0);
     job.envs(with_prelude.map(|_| (script::PRELUDE_VARIABLE, &plan.prelude)));
+    if plan.has_one_stream {
+        job.stderr(io::stdout());
+    }
     let terminal = plan.tty.then(|| Terminal::open_for(&mut job));
     let terminal = terminal.transpose().map_err(cannot("open a terminal"))?;
     let leader = Pid::from_child(&job.spawn().map_err(cannot("start the program"))?);

@@ -28,6 +28,12 @@ pub struct Plan {
     pub cwd: OsString,
     pub tty: bool,
     pub withheld: Vec<String>,
+    /// The command runs as it would without Wakeline: no variable is set, and no pipe held open.
+    #[serde(default)]
+    pub is_verbatim: bool,
+    /// Its stderr is its stdout, so that the two stay in order.
+    #[serde(default)]
+    pub has_one_stream: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

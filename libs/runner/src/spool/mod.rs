@@ -151,10 +151,7 @@ impl Spool {
 
     /// Removes a job that the service does not have.
     pub(crate) fn discard(&self, id: JobId) -> io::Result<()> {
-        // Out of the runner's sight first, so that it never meets half a folder.
-        let new = self.path(NEW, id);
-        fs::rename(self.path(OPEN, id), &new)?;
-        fs::remove_dir_all(new)
+        discard(&self.path(OPEN, id))
     }
 
     /// Removes old finished jobs, and what killed launchers left half made.
@@ -189,6 +186,16 @@ impl Spool {
     fn path(&self, part: &str, id: JobId) -> PathBuf {
         self.dir.join(part).join(id.to_string())
     }
+}
+
+/// Removes the folder of an open job. It leaves the runner's sight first, so that the runner never
+/// meets half of it.
+pub(crate) fn discard(folder: &Path) -> io::Result<()> {
+    let (spool, name) =
+        folder.ancestors().nth(2).zip(folder.file_name()).ok_or(ErrorKind::NotFound)?;
+    let new = spool.join(NEW).join(name);
+    fs::rename(folder, &new)?;
+    fs::remove_dir_all(new)
 }
 
 /// The stored name, and a mark of this machine and folder, so that a copy of a home is another runner.

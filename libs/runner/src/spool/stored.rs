@@ -3,11 +3,11 @@
 
 use std::{
     io::{self, ErrorKind},
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use wakeline_domain::{Evidence, ExecutionId, LogReader, Outcome};
+use wakeline_domain::{Evidence, ExecutionId, LogReader, NewsKind, Outcome};
 
 use crate::{Identity, group::GroupIdentity};
 
@@ -42,6 +42,20 @@ pub struct Started {
     pub shim: Option<Identity>,
 }
 
+/// Written again at each check-in.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct CheckedIn {
+    pub all: Vec<StoredCheckIn>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct StoredCheckIn {
+    pub kind: NewsKind,
+    pub detail: String,
+    /// How long the job had run.
+    pub duration: Duration,
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Ended {
     pub outcome: Outcome,
@@ -59,6 +73,10 @@ impl Stored for Starting {
 
 impl Stored for Started {
     const FILE: &str = "started.json";
+}
+
+impl Stored for CheckedIn {
+    const FILE: &str = "check-ins.json";
 }
 
 impl Stored for Ended {

@@ -10,16 +10,34 @@ use std::{
 
 use wakeline_evidence::{Masker, OutputBuffer, Secrets};
 
-use super::Instructions;
+use super::{Instructions, waiter::Waiter};
 use crate::{
     Stream,
+    check_ins::Sentry,
     log::LogWriter,
     shim::protocol::{Report, ReportFilter},
 };
 
 const CHUNK_BYTES: usize = 64 * 1024;
 
+/// Those who see the output as it comes.
+#[derive(Default)]
+pub struct Onlookers {
+    /// Sees it masked.
+    pub sentry: Option<Sentry>,
+    /// Sees it as it is, since it is the command's own caller.
+    pub waiter: Option<Waiter>,
+}
+
+impl Onlookers {
+    /// A command that is no job yet does not check in.
+    pub fn next_look(&self) -> Option<Instant> {
+        self.sentry.as_ref().filter(|_| self.waiter.is_none())?.due()
+    }
+}
+
 pub struct Capture {
+    stream: Stream,
     /// Absent once the job has closed it.
     pipe: Option<File>,
     /// Only stderr carries reports.
@@ -39,6 +57,7 @@ impl Capture {
         secrets: &Secrets,
     ) -> Self {
         Self {
+            stream,
             pipe: pipe.map(File::from),
             filter: (stream == Stream::Stderr).then(|| ReportFilter::new(&instructions.plan.nonce)),
             masker: secrets.masker(),
@@ -54,16 +73,22 @@ impl Capture {
     }
 
     /// Takes one chunk and returns its size. It blocks unless the pipe is ready.
-    pub fn pump(&mut self) -> usize {
+    pub fn pump(&mut self, onlookers: &mut Onlookers) -> usize {
         while let Some(pipe) = &mut self.pipe {
             match pipe.read(&mut self.raw) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Ok(0) | Err(_) => self.pipe = None,
                 Ok(count) => {
-                    let mut mask = |bytes: &[u8]| self.masker.push(bytes, &mut self.masked);
+                    let mut mask = |bytes: &[u8]| {
+                        onlookers.waiter.iter_mut().for_each(|it| it.pass(self.stream, bytes));
+                        self.masker.push(bytes, &mut self.masked);
+                    };
                     match &mut self.filter {
                         Some(filter) => filter.push(&self.raw[..count], mask),
                         None => mask(&self.raw[..count]),
+                    }
+                    if let Some(sentry) = &mut onlookers.sentry {
+                        sentry.hear(self.stream, &self.masked, Instant::now());
                     }
                     self.keep_masked();
                     return count;
@@ -75,11 +100,11 @@ impl Capture {
 
     /// Takes what is in the pipe now. It does not wait for end-of-file, which a child of the job could
     /// put off for ever.
-    pub fn catch_up(&mut self) {
+    pub fn catch_up(&mut self, onlookers: &mut Onlookers) {
         let waiting = self.pipe().and_then(|pipe| rustix::io::ioctl_fionread(pipe).ok());
         let mut waiting = waiting.unwrap_or(0);
         while waiting > 0 && self.pipe.is_some() {
-            waiting = waiting.saturating_sub(self.pump() as u64);
+            waiting = waiting.saturating_sub(self.pump(onlookers) as u64);
         }
     }
 
@@ -93,7 +118,7 @@ impl Capture {
 
     /// Ends the log, with the bytes that were held back in case they began a secret or a report.
     pub fn finish(mut self) -> OutputBuffer {
-        self.catch_up();
+        self.catch_up(&mut Onlookers::default());
         let held = self.filter.as_mut().map(ReportFilter::finish).unwrap_or_default();
         self.masker.push(&held, &mut self.masked);
         self.masker.finish(&mut self.masked);

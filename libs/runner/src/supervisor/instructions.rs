@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use wakeline_domain::JobId;
 use wakeline_evidence::Secrets;
 
-use crate::{Sandbox, shim::protocol::Plan};
+use crate::{CheckIns, Sandbox, shim::protocol::Plan};
 
 pub const HOME_VARIABLE: &str = "WAKELINE_HOME";
 
@@ -35,6 +35,11 @@ pub struct Instructions {
     pub no_tail: bool,
     pub log_cap: u64,
     pub on_end: Option<Vec<OsString>>,
+    #[serde(default)]
+    pub check_ins: CheckIns,
+    /// The command is no job yet, and the supervisor's stdout leads to whoever waits for it.
+    #[serde(default)]
+    pub is_in_foreground: bool,
 }
 
 /// For a `PathBuf` that need not be UTF-8.

@@ -4,6 +4,8 @@ mod capture;
 mod ending;
 mod findings;
 pub mod instructions;
+mod progress;
+mod waiter;
 mod watch;
 
 use std::{
@@ -21,17 +23,19 @@ use capture::Capture;
 use findings::Findings;
 pub(crate) use instructions::{HOME_VARIABLE, Instructions, secrets};
 use rustix::process::Pid;
+use waiter::Waiter;
 use wakeline_domain::{Evidence, JobState, Outcome};
 use wakeline_evidence::Secrets;
 pub(crate) use watch::LONGEST_STOP;
 use watch::{Processes, Watch};
 
 use crate::{
-    Stream,
+    Frame, Stream,
     parent::{self, command},
-    processes, reason, shim,
+    processes, reason,
+    shim::{self, protocol::Exit},
     spool::{
-        JobDir, append_private, fifo,
+        self, JobDir, append_private, fifo,
         stored::{Ended, Starting},
     },
 };
@@ -41,6 +45,8 @@ const DETACHED: &str = "WAKELINE_SUPERVISOR_DETACHED";
 
 /// Disk space that is set aside at the start, so that a job that fills the disk still has a result.
 const RESERVE: (&str, usize) = ("reserve", 64 * 1024);
+
+const NO_EXIT_CODE: i32 = 125;
 
 /// The whole of a supervisor's `main`. Its stdin carries its instructions from [`launch`](crate::launch),
 /// and its stderr is the job's lock. `own` is the program and the arguments that led here. `more` is
@@ -84,6 +90,7 @@ fn carry_out_orders() -> io::Result<()> {
         secrets(&[&instructions.env[..], &instructions.masked].concat(), &instructions.plan.argv);
     // Kept to the end: without its handlers, a signal could come between the job and its result.
     let mut watch = Watch::new(&dir)?;
+    let mut waiter = instructions.is_in_foreground.then(Waiter::on_stdout).transpose()?;
 
     let reserve = dir.path().join(RESERVE.0);
     let _ = append_private(&reserve).and_then(|mut file| file.write_all(&vec![0; RESERVE.1]));
@@ -92,6 +99,9 @@ fn carry_out_orders() -> io::Result<()> {
         Ok(child) => child,
         Err(cause) => {
             let outcome = Outcome::new(JobState::Failed).because(reason::START_FAILED, cause);
+            if !is_a_job(waiter.take(), None, &outcome.detail, &instructions) {
+                return Ok(());
+            }
             return publish(outcome, Evidence::default(), &instructions, &secrets);
         }
     };
@@ -99,7 +109,8 @@ fn carry_out_orders() -> io::Result<()> {
         Capture::new(child.stdout.take().map(Into::into), Stream::Stdout, &instructions, &secrets),
         Capture::new(child.stderr.take().map(Into::into), Stream::Stderr, &instructions, &secrets),
     ];
-    let mut job = Processes::new(&mut watch, &instructions, Pid::from_child(&child), captures);
+    let child = Pid::from_child(&child);
+    let mut job = Processes::new(&mut watch, &instructions, child, captures, waiter, &secrets);
     let ending = job.until_result()?;
 
     let mut outcome = ending.outcome(instructions.job_id, &instructions.plan.argv, &secrets);
@@ -107,6 +118,9 @@ fn carry_out_orders() -> io::Result<()> {
     {
         let joint = if outcome.detail.is_empty() { "" } else { "; " };
         outcome.detail = format!("its folder no longer exists{joint}{}", outcome.detail);
+    }
+    if !is_a_job(job.onlookers.waiter.take(), ending.exit, &outcome.detail, &instructions) {
+        return job.until_gone();
     }
     let publish = |streams| {
         let output = crate::log::evidence(streams, outcome.state, instructions.no_tail);
@@ -122,11 +136,38 @@ fn carry_out_orders() -> io::Result<()> {
     published
 }
 
+/// Tells a waiter how the command ended. Unless that makes it a job even now, it leaves no record.
+fn is_a_job(
+    waiter: Option<Waiter>,
+    exit: Option<Exit>,
+    cause: &str,
+    instructions: &Instructions,
+) -> bool {
+    let Some(mut waiter) = waiter else { return true };
+    // The shell's own code, whatever the outcome makes of its pipelines.
+    let code = exit.and_then(|exit| exit.signal.map(|signal| 128 + signal).or(exit.code));
+    if code.is_none() {
+        waiter.pass(Stream::Stderr, format!("wakeline: {cause}\n").as_bytes());
+    }
+    waiter.send(&Frame::Exit(code.unwrap_or(NO_EXIT_CODE) as u8));
+    // A waiter that died while it made the job may have made it, and then only the runner can end it.
+    let dir = JobDir::new(instructions.job_dir.clone().into());
+    if waiter.adopts() || dir.has::<Starting>().unwrap_or(true) {
+        return true;
+    }
+    let _ = spool::discard(instructions.job_dir.as_ref());
+    fifo::nudge(instructions.nudges.as_ref(), instructions.job_id);
+    false
+}
+
 /// The error is the cause, in words.
 fn start(instructions: &Instructions, dir: &JobDir) -> Result<Child, String> {
-    dir.sync()
-        .and_then(|()| dir.commit(&Starting { at: SystemTime::now() }))
-        .map_err(|error| format!("cannot write to {}: {error}", dir.path().display()))?;
+    // A waiter does this when it makes the command a job, so a quick one waits for no disk.
+    if !instructions.is_in_foreground {
+        dir.sync()
+            .and_then(|()| dir.commit(&Starting { at: SystemTime::now() }))
+            .map_err(|error| format!("cannot write to {}: {error}", dir.path().display()))?;
+    }
     let what = if instructions.sandbox.is_some() { "the sandbox" } else { "the job's shim" };
     shim::spawn(
         &instructions.supervisor,

@@ -11,20 +11,23 @@ use std::{
 
 use rustix::process::{self, Pid, Signal};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use wakeline_evidence::Secrets;
 
 use super::{
     Instructions,
-    capture::Capture,
+    capture::{Capture, Onlookers},
     ending::{Ending, Interruption},
-    note,
+    progress::Progress,
+    waiter::Waiter,
 };
 use crate::{
     Identity,
+    check_ins::Sentry,
     group::GroupIdentity,
     parent::{self, drain, signal_pipe},
     processes::{self, Process},
     shim::{SHIM, protocol::Report},
-    spool::{JobDir, fifo, stored::Started},
+    spool::{JobDir, stored::Started},
 };
 
 /// From SIGTERM to SIGKILL.
@@ -34,6 +37,8 @@ const AFTER_KILL: Duration = Duration::from_secs(3);
 pub const LONGEST_STOP: Duration = GRACE.saturating_add(AFTER_KILL);
 /// How long a result waits for what the command left behind, such as a `gzip` that is still writing.
 const LINGER: Duration = Duration::from_secs(3);
+/// Nobody who waits for a command expects to wait for the server that it leaves behind.
+const LINGER_IN_FOREGROUND: Duration = Duration::from_millis(200);
 /// For a shim and its sandbox to start, or to exit once the job's processes have.
 const SHIM_PATIENCE: Duration = Duration::from_secs(2);
 /// Listing processes is costly, so the pause between two lists grows from the one to the other.
@@ -51,6 +56,8 @@ pub struct Processes<'a> {
     watch: &'a mut Watch,
     instructions: &'a Instructions,
     pub captures: [Capture; 2],
+    pub onlookers: Onlookers,
+    progress: Progress<'a>,
     /// Our child, until it is reaped: the shim, or the sandbox around it.
     child: Option<Pid>,
     has_children: bool,
@@ -84,12 +91,19 @@ impl<'a> Processes<'a> {
         instructions: &'a Instructions,
         child: Pid,
         captures: [Capture; 2],
+        waiter: Option<Waiter>,
+        secrets: &'a Secrets,
     ) -> Self {
         let start = Instant::now();
         Self {
             watch,
             instructions,
             captures,
+            onlookers: Onlookers {
+                sentry: Some(Sentry::new(&instructions.check_ins, start)),
+                waiter,
+            },
+            progress: Progress::new(instructions, secrets),
             child: Some(child),
             has_children: true,
             started: None,
@@ -106,10 +120,12 @@ impl<'a> Processes<'a> {
         while self.ending.exit.is_none() && self.child.is_some() && self.interruption.is_none() {
             self.step(Duration::MAX)?;
         }
+        self.onlookers.sentry = None;
         // A command that ended by itself keeps its own outcome, whatever is asked from here on.
         let has_ended = self.ending.exit.is_some();
         self.ending.interruption = self.interruption.filter(|_| !has_ended);
-        let is_gone = has_ended && self.is_gone_within(LINGER, true)?;
+        let linger = if self.onlookers.waiter.is_some() { LINGER_IN_FOREGROUND } else { LINGER };
+        let is_gone = has_ended && self.is_gone_within(linger, true)?;
         if !is_gone && (!has_ended || self.interruption.is_some()) {
             self.ending.children_ended = self.interruption.filter(|_| has_ended);
             self.end_all()?;
@@ -118,7 +134,7 @@ impl<'a> Processes<'a> {
         self.ending.has_started = self.started.is_some();
         self.ending.left = self.members().iter().map(|it| (it.pid, it.words())).collect();
         self.ending.is_whole = self.ending.left.is_empty() && self.child.is_none();
-        self.captures.iter_mut().for_each(Capture::catch_up);
+        self.catch_up();
         Ok(std::mem::take(&mut self.ending))
     }
 
@@ -235,15 +251,17 @@ impl<'a> Processes<'a> {
             Some(stop_requests.as_fd()),
             Some(terminations.as_fd()),
             Some(child_exits.as_fd()),
+            self.onlookers.waiter.as_ref().and_then(Waiter::socket),
         ];
-        let left = self.deadline.map(|it| it.saturating_duration_since(Instant::now()));
+        let next = self.deadline.into_iter().chain(self.onlookers.next_look());
+        let left = next.min().map(|it| it.saturating_duration_since(Instant::now()));
         let longest = longest.min(left.unwrap_or(longest)).min(PROBES.1);
-        let [stdout, stderr, stop, termination, child_exit] =
+        let [stdout, stderr, stop, termination, child_exit, waiter] =
             parent::readable(sources, Some(longest))?;
 
         for (capture, ready) in self.captures.iter_mut().zip([stdout, stderr]) {
             if ready {
-                capture.pump();
+                capture.pump(&mut self.onlookers);
             }
         }
         if stop && drain(stop_requests) {
@@ -263,11 +281,38 @@ impl<'a> Processes<'a> {
         let mut has_exited = false;
         self.has_children = parent::reap(self.child, |_| has_exited = true);
         if has_exited {
-            self.captures.iter_mut().for_each(Capture::catch_up);
+            self.catch_up();
             self.take_reports();
             self.child = None;
         }
+        if waiter {
+            self.hear_waiter();
+        }
+        self.check_in();
         Ok(())
+    }
+
+    fn catch_up(&mut self) {
+        self.captures.iter_mut().for_each(|capture| capture.catch_up(&mut self.onlookers));
+    }
+
+    fn hear_waiter(&mut self) {
+        if self.onlookers.waiter.take_if(Waiter::adopts).is_none() {
+            self.interruption.get_or_insert(Interruption::Stop);
+        } else if let Some(started) = &self.started {
+            self.progress.started(started);
+            self.onlookers.sentry.iter_mut().for_each(|sentry| sentry.restart(Instant::now()));
+        }
+    }
+
+    fn check_in(&mut self) {
+        let is_a_job = self.onlookers.waiter.is_none();
+        let Some(mut sentry) = self.onlookers.sentry.take_if(|_| is_a_job) else { return };
+        let used = || self.members().iter().map(|member| member.used).sum();
+        for (kind, detail) in sentry.look(Instant::now(), used) {
+            self.progress.checked_in(kind, &detail, self.start.elapsed());
+        }
+        self.onlookers.sentry = Some(sentry);
     }
 
     fn take_reports(&mut self) {
@@ -298,10 +343,10 @@ impl<'a> Processes<'a> {
         };
         let shim = Identity::of(shim.unwrap_or(child.as_raw_pid()) as u32);
         let started = Started { supervisor_pid: std::process::id(), group, shim };
-        if let Err(error) = JobDir::new(self.instructions.job_dir.clone().into()).write(&started) {
-            note(format_args!("cannot record the job's processes: {error}"));
+        // The runner passes over a command that has not been recorded as started.
+        if self.onlookers.waiter.is_none() {
+            self.progress.started(&started);
         }
-        fifo::nudge(self.instructions.nudges.as_ref(), self.instructions.job_id);
         self.started = Some(started);
     }
 

@@ -49,6 +49,7 @@ static RULES: &[Rule] = &[
     rule("wakeline.v1.JobService/WatchJob", AnyOrJob(&[Read, Runner])),
     rule("wakeline.v1.JobService/StopJob", Any(&[Runner])),
     rule("wakeline.v1.JobService/MarkJobRead", Any(&[Wake])),
+    rule("wakeline.v1.JobService/DeferWake", Any(&[Wake])),
     rule("wakeline.v1.RunnerService/RegisterRunner", Any(&[Runner])).among(Lane::Reports),
     rule("wakeline.v1.RunnerService/RenewRunner", Any(&[Runner])).among(Lane::Reports),
     rule("wakeline.v1.TenantService/CreateToken", Any(Scope::ALL)),

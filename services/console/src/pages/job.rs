@@ -36,7 +36,7 @@ pub async fn show(viewer: &Viewer, address: &Address) -> Seen<Markup> {
     let may_have_wakes = !wakes.as_ref().is_ok_and(|page| page.items.is_empty());
     let wakes = or_gap(wakes.map(|page| table(&page.items, &job)));
     Ok(html! {
-        (heading("Job", job_name(&job), pill(job.state.as_str())))
+        (heading("Job", job_name(&job), pill(job.status())))
         (Account::of_job(&job, may_have_wakes).banner())
         div.columns {
             div.stack {
@@ -67,7 +67,7 @@ fn details(job: &Job) -> Markup {
     facts([
         ("Command", said(&job.command).map(|command| html! { code { (command) } })),
         ("Folder", said(&job.folder).map(|folder| html! { code { (folder) } })),
-        ("Late result of", parent),
+        (if job.check_in().is_some() { "Check-in of" } else { "Late result of" }, parent),
         ("Ran for", ran_for(job.result()).and_then(said)),
         ("Runner", job.runner_id.as_ref().and_then(said)),
         ("Key", Some(copyable(&job.key))),

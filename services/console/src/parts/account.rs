@@ -24,14 +24,14 @@ impl Account {
 
     pub fn of_job(job: &Job, has_wakes: bool) -> Self {
         let mut advice = job.advice(has_wakes);
-        if let Some(outcome) = &job.outcome {
+        if let (Some(outcome), None) = (&job.outcome, job.check_in()) {
             let how = Some(ending(outcome)).filter(|how| !how.is_empty());
             let how = how.map(|how| format!(" ({how})")).unwrap_or_default();
             let after = outcome.duration.map(|it| format!(" after {}", span(it)));
             let (state, after) = (spaced(job.state), after.unwrap_or_default());
             advice.meaning.insert_str(0, &format!("It ended as {state}{how}{after}. "));
         }
-        Self::new(job.state.as_str(), advice)
+        Self::new(job.status(), advice)
     }
 
     /// The cause may lie before the wake, in its job, or after it, in its turn.

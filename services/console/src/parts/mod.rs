@@ -22,11 +22,11 @@ use crate::{
 /// The colour of a state, as a class.
 pub fn tone(state: &str) -> &'static str {
     match state {
-        "succeeded" | "delivered" | "accepted" | "finished" | "idle" | "full" => "good",
+        "succeeded" | "delivered" | "accepted" | "finished" | "idle" | "full" | "ready" => "good",
         "failed" | "timed_out" | "errored" => "bad",
         "lost" | "outcome_unknown" | "delivery_unknown" | "unknown" | "recovering" | "stale"
         | "orphaned" | "overdue" | "paused" | "over_budget" | "host_offline" | "partial"
-        | "none" => "doubt",
+        | "none" | "quiet" => "doubt",
         "running" | "pending" | "claimed" | "active" | "held" | "closing" | "started" | "busy" => {
             "live"
         }

@@ -79,8 +79,8 @@ pub fn jobs(jobs: &[Job]) -> Markup {
                     }
                 }
                 td {
-                    (pill(job.state.as_str()))
-                    @if let Some(outcome) = &job.outcome { " " small { (ending(outcome)) } }
+                    (pill(job.status()))
+                    @if let (Some(outcome), None) = (&job.outcome, job.check_in()) { " " small { (ending(outcome)) } }
                 }
                 td.id title=(job.key) { bdi { (job.key) } }
                 td.id { (short(job.id)) }

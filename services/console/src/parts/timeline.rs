@@ -51,6 +51,14 @@ pub fn of_job(job: &Job) -> Vec<Moment> {
         };
         Moment { at, state, what }
     };
+    let checked_in = |it: &Job| {
+        let detail = it.outcome.as_ref().map_or("", |outcome| &outcome.detail);
+        let what = html! { h3 { "Job checked in" } (pill(it.status())) (quotation(detail)) };
+        Moment { at: it.known_since(), state: it.status(), what }
+    };
+    if job.check_in().is_some() {
+        return vec![checked_in(job)];
+    }
     let ended = if job.parent.is_some() { "Late result" } else { "Job ended" };
     let moments = [
         Some(plain(job.created_at, "Job created")),
@@ -63,7 +71,7 @@ pub fn of_job(job: &Job) -> Vec<Moment> {
         let words = if is_news { "Late result" } else { "Late result, kept as a note" };
         result(note.created_at, words, &note.outcome)
     });
-    moments.into_iter().flatten().chain(notes).collect()
+    moments.into_iter().flatten().chain(job.check_ins().map(checked_in)).chain(notes).collect()
 }
 
 pub fn of_wake(wake: &Continuation) -> Vec<Moment> {

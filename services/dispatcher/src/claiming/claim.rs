@@ -28,7 +28,7 @@ pub struct Ask {
 #[derive(Default)]
 pub struct Claimed {
     pub wakes: Vec<Wake>,
-    /// Conversations that have another delivery, or whose sessions cannot take a turn.
+    /// Conversations that have another delivery, or a busy session, or whose wakes are withheld.
     pub blocked: Vec<ConversationRef>,
     /// Those that are paused, over budget or succeeded.
     pub shut: Vec<ConversationRef>,

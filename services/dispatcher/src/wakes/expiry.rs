@@ -15,12 +15,15 @@ pub fn period(timings: &Timings) -> Duration {
 }
 
 pub async fn round(dispatcher: Dispatcher) -> Result<(), StoreError> {
+    let Context { database, timings, .. } = &dispatcher.context;
+    let prolong = sql!(continuations::prolong_groups, age = interval(timings.wake_life / 4));
+    in_time(database.execute(prolong)).await?;
     let Some(a_life_ago) = in_time(note_this_run(&dispatcher.context)).await? else {
         return Ok(());
     };
     loop {
         let expire = sql!(continuations::expire as Failed, a_life_ago, most = AT_ONCE as i64);
-        let failed = in_time(dispatcher.context.database.fetch(expire)).await?;
+        let failed = in_time(database.fetch(expire)).await?;
         pending::announce(&dispatcher, &failed, Reason::Expired)?;
         if failed.len() < AT_ONCE {
             return Ok(());

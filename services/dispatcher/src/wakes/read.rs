@@ -34,6 +34,9 @@ pub struct RecordRow {
     pub record_only: bool,
     pub pending_since: Option<Timestamp>,
     pub trace: Option<String>,
+    pub group_name: Option<String>,
+    pub fail_fast: bool,
+    pub withheld_for: Option<String>,
     pub is_paused: bool,
     pub host_is_attached: bool,
     pub obstacles: Option<Obstacles>,
@@ -63,6 +66,7 @@ impl RecordRow {
         let is_held = self.obstacles.as_ref().is_some_and(|obstacles| obstacles.0);
         let (reason, detail) = match (state, self.reason) {
             _ if self.is_paused => (Some(Reason::Paused.to_string()), String::new()),
+            _ if self.withheld_for.is_some() => (self.withheld_for, String::new()),
             (ContinuationState::Pending, _) if !self.host_is_attached => {
                 (Some(Reason::HostOffline.to_string()), String::new())
             }
@@ -84,6 +88,8 @@ impl RecordRow {
             conversation: Conversation { host, id },
             only_on_failure: self.only_on_failure,
             record_only: self.record_only,
+            group: optional(self.group_name)?,
+            fail_fast: self.fail_fast,
             state,
             reason,
             detail,

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use tonic::{Request, Response, Status, Streaming};
-use wakeline_domain::{Conversation, Job, NewJob};
+use wakeline_domain::{Conversation, Job, NewJob, limits};
 use wakeline_proto::{
-    duration, if_set, parse, required,
+    BadField, duration, if_set, parse, required,
     v1::{job_service_server::JobService, *},
 };
 use wakeline_server::{ApiError, Caller, Context, OrStatus, Responses};
@@ -23,7 +23,7 @@ use crate::{
     },
     keys::JobRef,
     wakes::{
-        cancel,
+        cancel, defer,
         register::{RegisterContinuations, Wanted},
     },
 };
@@ -65,6 +65,18 @@ impl Jobs {
 
     async fn read(&self, job: &JobRef) -> Result<Job, ApiError> {
         self.reader.submit(job.clone()).await?.ok_or(ApiError::JobNotFound(job.1))
+    }
+
+    /// The state of a job's wake, for an answer. If there is no wake, there may be no job.
+    async fn of_wake(
+        &self,
+        job: &JobRef,
+        state: Option<wakeline_domain::ContinuationState>,
+    ) -> Result<i32, ApiError> {
+        if state.is_none() {
+            self.read(job).await?;
+        }
+        Ok(state.map(ContinuationState::encode).unwrap_or_default())
     }
 }
 
@@ -206,10 +218,22 @@ impl JobService for Jobs {
         let reader: Conversation = required(request.conversation, "conversation").or_status()?;
         caller.must_wake(&reader.host)?;
         let state = in_time(cancel::on_read(&self.context.database, &job, &reader)).await;
-        let state = state.or_status()?.map(ContinuationState::encode);
-        if state.is_none() {
-            self.read(&job).await?;
+        let state = self.of_wake(&job, state.or_status()?).await?;
+        Ok(Response::new(MarkJobReadResponse { state }))
+    }
+
+    async fn defer_wake(&self, request: Request<DeferWakeRequest>) -> Answer<DeferWakeResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let job = job_ref(&caller, &request.job_id)?;
+        let reader: Conversation = required(request.conversation, "conversation").or_status()?;
+        caller.must_wake(&reader.host)?;
+        let time = duration(request.duration, "duration").or_status()?.unwrap_or_default();
+        if time > limits::DEFERRAL {
+            return Err(BadField::new("duration", "must be at most 5 minutes")).or_status();
         }
-        Ok(Response::new(MarkJobReadResponse { state: state.unwrap_or_default() }))
+        let deferral =
+            defer::for_a_time(&self.context.database, &self.announcer, &job, &reader, time);
+        let state = self.of_wake(&job, in_time(deferral).await.or_status()?).await?;
+        Ok(Response::new(DeferWakeResponse { state }))
     }
 }

@@ -3,10 +3,7 @@
 use wakeline_domain::{Job, JobFilter, JobId, Page, Tenant};
 use wakeline_store::{Database, Paging, StoreError, column, sql};
 
-use super::{
-    news,
-    read::{JobRow, news_of},
-};
+use super::read::{JobRow, news_of};
 
 pub async fn page(
     database: &Database,
@@ -46,15 +43,13 @@ pub async fn page(
         _ if filter.states.is_empty() => rows_of!(list_by_age),
         _ => rows_of!(list_by_state),
     };
-    let mut jobs = rows.into_iter().map(JobRow::read).collect::<Result<Vec<_>, _>>()?;
-    let ids = column(&jobs, |job| (tenant.clone(), job.id));
-    let sought =
-        ids.iter().zip(&jobs).flat_map(|(id, job)| news::possible(id, job.state)).collect();
-    let mut news = news_of(&mut tx, sought).await?;
+    let mut news = news_of(&mut tx, &rows).await?;
     tx.commit().await?;
+    let mut jobs = rows.into_iter().map(JobRow::read).collect::<Result<Vec<_>, _>>()?;
     let as_listed = |job| Job { evidence: None, message: None, notes: Vec::new(), ..job };
-    for (id, job) in ids.iter().zip(&mut jobs) {
-        job.news = news.remove(id).into_iter().flatten().map(as_listed).collect();
+    for job in &mut jobs {
+        let own = news.remove(&(tenant.clone(), job.id));
+        job.news = own.into_iter().flatten().map(as_listed).collect();
     }
     Ok(paging.page(jobs, |job: &Job| (job.created_at, job.id.0)))
 }

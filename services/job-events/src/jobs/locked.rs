@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use wakeline_domain::{
-    Change, Disposition, Evidence, JobEvent, JobProgress, JobState, Liveness, NewsKind, Outcome,
+    Change, CheckIn, Disposition, Evidence, JobEvent, JobProgress, JobState, Liveness, Outcome,
     Receipt, TraceContext, Uptime,
 };
 use wakeline_store::{OutcomeColumns, StoreError, Tx, column, optional, parsed, sql};
@@ -21,6 +21,7 @@ pub struct Locked<'a> {
     evidence: Option<&'a Evidence>,
     /// Results that differ from its outcome.
     pub late: Vec<(&'a Outcome, &'a Evidence)>,
+    check_ins: Vec<&'a CheckIn>,
 }
 
 impl<'a> Locked<'a> {
@@ -30,6 +31,7 @@ impl<'a> Locked<'a> {
         match (disposition, &event.change) {
             (Disposition::Recorded, Change::Started) => self.heard = true,
             (Disposition::Recorded, Change::Ended(_, evidence)) => self.evidence = Some(evidence),
+            (Disposition::Recorded, Change::CheckedIn(check_in)) => self.check_ins.push(check_in),
             (Disposition::Noted, Change::Ended(outcome, evidence)) => {
                 self.late.push((outcome, evidence))
             }
@@ -53,7 +55,12 @@ impl<'a> Locked<'a> {
     /// The first true result among these events, if the job is lost.
     pub fn late_result(&self) -> Option<(&'a Outcome, &'a Evidence)> {
         let result = self.late.iter().find(|(outcome, _)| outcome.state != JobState::Lost);
-        result.copied().filter(|_| NewsKind::LateResult.may_follow(self.progress.state))
+        result.copied().filter(|_| self.progress.state == JobState::Lost)
+    }
+
+    /// The check-ins among these events, unless the job's end has followed them.
+    pub fn check_ins(&self) -> &[&'a CheckIn] {
+        if self.has_ended() { &[] } else { &self.check_ins }
     }
 
     pub fn has_ended(&self) -> bool {
@@ -103,6 +110,7 @@ pub async fn lock<'a>(
             heard: false,
             evidence: None,
             late: Vec::new(),
+            check_ins: Vec::new(),
         };
         locked.insert((parsed(&row.tenant)?, row.id.into()), job);
     }

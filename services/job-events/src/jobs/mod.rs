@@ -2,10 +2,10 @@
 
 pub mod create;
 pub mod finish;
-mod late_results;
 pub mod list;
 pub mod locked;
 pub mod news;
+mod publish;
 pub mod read;
 pub mod record;
 pub mod stop;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use uuid::Uuid;
 use wakeline_domain::{JobState, NewsKind, Parent};
 use wakeline_store::{StoreError, Tx, column, sql};
 
@@ -10,10 +11,13 @@ use crate::keys::JobRef;
 /// A job, and a kind of news that it may have.
 pub type Sought = (JobRef, NewsKind);
 
-/// The news that a job in this state may have. Most have none, and cost no statement.
-pub fn possible(job: &JobRef, state: JobState) -> impl Iterator<Item = Sought> {
-    let kinds = NewsKind::ALL.iter().filter(move |kind| kind.may_follow(state));
-    kinds.map(move |&kind| (job.clone(), kind))
+/// The news that a job may have. Most have none, and cost no statement.
+pub fn possible(job: &JobRef, state: JobState, check_ins: &[Uuid]) -> Vec<Sought> {
+    let may_have = |kind: &&NewsKind| match kind.is_check_in() {
+        true => !check_ins.is_empty(),
+        false => state == JobState::Lost,
+    };
+    NewsKind::ALL.iter().filter(may_have).map(|&kind| (job.clone(), kind)).collect()
 }
 
 /// The job that carries each piece of news, if it has come.

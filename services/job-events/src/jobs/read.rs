@@ -29,6 +29,7 @@ pub struct JobRow {
     pub folder: String,
     pub parent_id: Option<Uuid>,
     pub news_kind: Option<String>,
+    pub check_ins: Vec<Uuid>,
     pub state: String,
     pub exit_code: Option<i32>,
     pub signal: Option<i32>,
@@ -40,6 +41,11 @@ pub struct JobRow {
 }
 
 impl JobRow {
+    pub fn possible_news(&self) -> Result<Vec<news::Sought>, StoreError> {
+        let job = (parsed(&self.tenant)?, self.id.into());
+        Ok(news::possible(&job, parsed(&self.state)?, &self.check_ins))
+    }
+
     pub fn read(self) -> Result<Job, StoreError> {
         let Self { state, exit_code, signal, reason, detail, duration_ms, .. } = self;
         let (state, outcome) =
@@ -77,9 +83,9 @@ pub async fn whole_jobs(
     tx: &mut Tx,
     jobs: &BTreeSet<JobRef>,
 ) -> Result<HashMap<JobRef, Job>, StoreError> {
-    let mut jobs = without_news(tx, jobs).await?;
-    let sought = jobs.iter().flat_map(|(id, job)| news::possible(id, job.state)).collect();
-    let mut news = news_of(tx, sought).await?;
+    let rows = rows_of(tx, jobs).await?;
+    let mut news = news_of(tx, &rows).await?;
+    let mut jobs = without_news(rows)?;
     for (id, job) in &mut jobs {
         job.news = news.remove(id).unwrap_or_default();
         if let Some(late) = job.late_result() {
@@ -92,12 +98,14 @@ pub async fn whole_jobs(
 /// The news of each job that has any, whole.
 pub async fn news_of(
     tx: &mut Tx,
-    sought: Vec<news::Sought>,
+    jobs: &[JobRow],
 ) -> Result<HashMap<JobRef, Vec<Job>>, StoreError> {
-    let found = news::find(tx, sought).await?;
+    let sought = jobs.iter().map(JobRow::possible_news).collect::<Result<Vec<_>, _>>()?;
+    let found = news::find(tx, sought.concat()).await?;
     let mut all = HashMap::<_, Vec<Job>>::new();
     if !found.is_empty() {
-        for ((tenant, _), job) in without_news(tx, &found.into_values().collect()).await? {
+        for ((tenant, _), job) in without_news(rows_of(tx, &found.into_values().collect()).await?)?
+        {
             all.entry((tenant, job.work_id())).or_default().push(job);
         }
     }
@@ -105,17 +113,12 @@ pub async fn news_of(
     Ok(all)
 }
 
-async fn without_news(
-    tx: &mut Tx,
-    jobs: &BTreeSet<JobRef>,
-) -> Result<HashMap<JobRef, Job>, StoreError> {
-    let rows = sql!(
-        jobs::read as JobRow,
-        tenants = column(jobs, |job| job.0.as_str()),
-        ids = column(jobs, |job| job.1.0),
-    )
-    .fetch_all(&mut **tx)
-    .await?;
+async fn rows_of(tx: &mut Tx, jobs: &BTreeSet<JobRef>) -> Result<Vec<JobRow>, StoreError> {
+    let (tenants, ids) = (column(jobs, |job| job.0.as_str()), column(jobs, |job| job.1.0));
+    Ok(sql!(jobs::read as JobRow, tenants, ids).fetch_all(&mut **tx).await?)
+}
+
+fn without_news(rows: Vec<JobRow>) -> Result<HashMap<JobRef, Job>, StoreError> {
     let whole = |row: JobRow| {
         let tenant = parsed(&row.tenant)?;
         let mut job = row.read()?;

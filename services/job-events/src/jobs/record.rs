@@ -1,7 +1,7 @@
 //! Recording events. The usual end takes one call. For any other event the job is locked, the domain
 //! judges, and what changed is written.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, mem, sync::Arc};
 
 use wakeline_domain::{Change, Disposition, JobEvent, Outcome, Receipt, limits};
 use wakeline_evidence::Secrets;
@@ -11,7 +11,7 @@ use wakeline_store::{Batch, Database, StoreError, Tx, column, decode, encode, sq
 
 use super::{
     finish::{self, End, Ends},
-    late_results, locked,
+    locked, publish,
 };
 use crate::{
     announce::Announcer,
@@ -30,14 +30,19 @@ impl Report {
     /// Whoever sent it, and whatever they did first, its text is cleaned, redacted and cut here.
     pub fn new(caller: &Caller, mut event: JobEvent) -> Result<Self, ApiError> {
         caller.must_own(event.job_id)?;
-        if let Change::Ended(outcome, mut evidence) = event.change {
+        let told = match &mut event.change {
+            Change::Started => None,
+            Change::Ended(outcome, evidence) => Some((outcome, &mut **evidence)),
+            Change::CheckedIn(check_in) => Some((&mut check_in.outcome, &mut check_in.evidence)),
+        };
+        if let Some((outcome, evidence)) = told {
             // A wake names this program as its own advice, so a job must not choose it.
             if event.runner.is_none() || caller.rights.job.is_some() {
                 evidence.log_reader = None;
             }
-            let (outcome, evidence) =
-                wakeline_evidence::sanitize(outcome, *evidence, &Secrets::default());
-            event.change = Change::Ended(outcome, Box::new(evidence));
+            let given = (mem::replace(outcome, Outcome::new(outcome.state)), mem::take(evidence));
+            (*outcome, *evidence) =
+                wakeline_evidence::sanitize(given.0, given.1, &Secrets::default());
         }
         Ok(Self { job: (caller.tenant.clone(), event.job_id), event })
     }
@@ -124,13 +129,11 @@ impl RecordEvents {
         let heard = jobs.iter().filter_map(|(job, locked)| locked.heard.then_some(job));
         leases::renew(&mut tx, &heard.collect::<Vec<_>>()).await?;
         let mut news = 0;
-        for (job, locked) in jobs.iter().filter(|(_, job)| !job.late.is_empty()) {
-            add_notes(&mut tx, job, &column(&locked.late, |(outcome, _)| *outcome)).await?;
-            if let Some((ending, due)) = late_results::record(&mut tx, job, locked).await? {
-                written.endings.push(ending);
-                written.due.extend(due);
-                news += 1;
+        for (job, locked) in &jobs {
+            if !locked.late.is_empty() {
+                add_notes(&mut tx, job, &column(&locked.late, |(outcome, _)| *outcome)).await?;
             }
+            news += publish::news_of(&mut tx, job, locked, &mut written).await?;
         }
         tx.commit().await?;
         if news > 0 {

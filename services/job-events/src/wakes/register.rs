@@ -8,10 +8,10 @@ use std::{
 
 use wakeline_domain::{
     ContinuationId, ContinuationSpec, Conversation, JobState, NewsKind, Reason, Registration,
-    Standing, Tenant, limits,
+    Standing, Tenant, Timestamp, limits,
 };
 use wakeline_server::{ApiError, Caller};
-use wakeline_store::{Batch, Database, StoreError, Tx, column, parsed, sql};
+use wakeline_store::{Batch, Database, StoreError, Tx, column, optional, parsed, sql};
 
 use crate::{
     announce::{Announcer, DueHosts},
@@ -57,10 +57,22 @@ pub struct Fresh<'a> {
     pub id: ContinuationId,
     pub job: &'a JobRef,
     pub spec: ContinuationSpec,
-    pub standing: Standing,
+    /// Its job's.
+    pub state: JobState,
+    pub deferred_until: Option<Timestamp>,
     pub job_version: Option<i64>,
     pub registered_by: &'a str,
     pub trace: Option<String>,
+}
+
+impl Fresh<'_> {
+    fn standing(&self) -> Standing {
+        self.spec.standing(self.state)
+    }
+
+    fn ends_group(&self) -> bool {
+        self.spec.fail_fast && self.state.is_final() && self.state != JobState::Succeeded
+    }
 }
 
 pub async fn register(
@@ -71,7 +83,7 @@ pub async fn register(
         return Ok(Default::default());
     }
     let mut jobs = lock_jobs(tx, &wanted.iter().map(|one| &one.job).collect()).await?;
-    let sought = jobs.iter().flat_map(|(id, job)| news::possible(id, job.state)).collect();
+    let sought = jobs.iter().flat_map(|(id, job)| news::possible(id, job.state, &[])).collect();
     let news = news::find(tx, sought).await?;
     if !news.is_empty() {
         jobs.extend(lock_jobs(tx, &news.values().collect()).await?);
@@ -103,7 +115,8 @@ pub async fn register(
             id,
             job: target,
             spec: one.spec.clone(),
-            standing,
+            state: job.state,
+            deferred_until: None,
             job_version: job.state.is_final().then_some(job.version),
             registered_by: &one.by.name,
             trace: one.by.trace.as_ref().map(ToString::to_string),
@@ -123,7 +136,7 @@ async fn lock_jobs(
 ) -> Result<HashMap<JobRef, LockedJob>, StoreError> {
     let (tenants, ids) = (column(jobs, |job| job.0.as_str()), column(jobs, |job| job.1.0));
     let mut locked = HashMap::new();
-    for row in sql!(jobs::lock_for_registration, tenants, ids).fetch_all(&mut **tx).await? {
+    for row in sql!(jobs::lock_for_wakes, tenants, ids).fetch_all(&mut **tx).await? {
         let job = LockedJob {
             state: parsed(&row.state)?,
             version: row.version,
@@ -143,6 +156,8 @@ async fn lock_jobs(
             conversation: conversation.clone(),
             only_on_failure: row.only_on_failure,
             record_only: row.record_only,
+            group: optional(row.group_name)?,
+            fail_fast: row.fail_fast,
         };
         let (id, state) = (row.id.into(), parsed(&row.state)?);
         job.registered.insert(conversation, Registration { id, state, created: false, spec });
@@ -177,14 +192,18 @@ pub async fn insert(tx: &mut Tx, fresh: &[Fresh<'_>]) -> Result<DueHosts, StoreE
         conversation_ids = column(fresh, |new| new.spec.conversation.id.as_str()),
         only_on_failure = column(fresh, |new| new.spec.only_on_failure),
         record_only = column(fresh, |new| new.spec.record_only),
-        states = column(fresh, |new| new.standing.state.as_str()),
-        reasons = column(fresh, |new| new.standing.reason.map(Reason::as_str)),
+        states = column(fresh, |new| new.standing().state.as_str()),
+        reasons = column(fresh, |new| new.standing().reason.map(Reason::as_str)),
         job_versions = column(fresh, |new| new.job_version),
         registered_by = column(fresh, |new| new.registered_by),
         traces = column(fresh, |new| new.trace.as_deref()),
+        groups = column(fresh, |new| new.spec.group.as_ref().map(|name| name.as_str())),
+        fail_fast = column(fresh, |new| new.spec.fail_fast),
+        end_groups = column(fresh, Fresh::ends_group),
+        deferred_until = column(fresh, |new| new.deferred_until),
     )
     .execute(&mut **tx)
     .await?;
-    let due = fresh.iter().filter(|new| new.standing.is_pending());
+    let due = fresh.iter().filter(|new| new.standing().is_pending());
     Ok(due.map(|new| (new.job.0.to_string(), new.spec.conversation.host.to_string())).collect())
 }

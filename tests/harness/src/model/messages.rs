@@ -47,7 +47,11 @@ fn newest(request: &Value) -> Heard {
     let content = &messages.iter().rfind(|message| message["role"] == "user").unwrap()["content"];
     let blocks = content.as_array().map_or(&[][..], Vec::as_slice);
     if let Some(result) = blocks.iter().find(|block| block["type"] == "tool_result") {
-        return Heard::ToolOutput(texts(&result["content"]).concat());
+        let last = texts(&messages.last().unwrap()["content"]).into_iter();
+        let from_hooks = last.filter(|text| text.contains("hook additional context"));
+        return Heard::ToolOutput(
+            texts(&result["content"]).into_iter().chain(from_hooks).collect(),
+        );
     }
     // A wake is itself wrapped as one of Claude Code's reminders.
     let is_said = |text: &&str| {

@@ -17,7 +17,11 @@ use axum::{
 };
 use script::Script;
 use serde_json::Value;
-use tokio::{net::TcpListener, task::JoinHandle};
+use tokio::{
+    net::TcpListener,
+    sync::{mpsc, oneshot},
+    task::JoinHandle,
+};
 
 use crate::eventually;
 
@@ -33,6 +37,12 @@ pub const WORDS: &str = "Understood.";
 /// `start_job`, whatever the agent puts before those.
 pub fn call(tool: &str, arguments: Value) -> String {
     format!("{CALL}{tool} {arguments}")
+}
+
+/// A prompt that makes the model start a job, and not wait for a quick result.
+pub fn start_job(mut arguments: Value) -> String {
+    arguments["wait"] = "0".into();
+    call("start_job", arguments)
 }
 
 /// One request, by the newest thing in it.
@@ -86,6 +96,13 @@ impl Model {
     /// This request, such as `CONNECT host:443`, is still refused, but does not fail the test.
     pub fn refuses_quietly(&self, request: &str) {
         self.script.record.send_modify(|record| record.excused.push(request.into()));
+    }
+
+    /// From now on the caller answers each request, with what a prompt would have told the model.
+    pub fn by_hand(&self) -> mpsc::Receiver<(Heard, oneshot::Sender<String>)> {
+        let (hand, requests) = mpsc::channel(1);
+        self.script.record.send_modify(|record| record.hand = Some(hand));
+        requests
     }
 
     pub fn answers_wakes_with(&self, reply: Reply) {

@@ -66,10 +66,12 @@ fn message(id: &str, text: &str) -> Value {
 /// Codex's own models call every tool from JavaScript.
 fn from_code(id: &str, tool: &str, arguments: &Value) -> Value {
     let (server, shown) = match tool {
-        "exec_command" => ("", "said.output"),
+        "exec_command" | "write_stdin" => {
+            ("", "said.output + (said.session_id ? `[session ${said.session_id}]` : '')")
+        }
         _ => ("mcp__wakeline__", "said.content[0].text"),
     };
-    let patience = r#"// @exec: {"yield_time_ms": 90000}"#;
+    let patience = r#"// @exec: {"yield_time_ms": 400000}"#;
     let code =
         format!("{patience}\nconst said = await tools.{server}{tool}({arguments}); text({shown})");
     json!({ "type": "custom_tool_call", "call_id": id, "name": "exec", "input": code })
@@ -79,7 +81,9 @@ fn newest(request: &Value) -> Heard {
     // A sub-agent's report rides along with whatever comes next.
     let is_a_report =
         |item: &Value| item["type"] == "agent_message" && item["recipient"] == "/root";
-    let item = request["input"].as_array().unwrap().iter().rfind(|it| !is_a_report(it)).unwrap();
+    // So do the notes of Codex and its hooks.
+    let is_said = |item: &&Value| !is_a_report(item) && item["role"] != "developer";
+    let item = request["input"].as_array().unwrap().iter().rfind(is_said).unwrap();
     match &item["output"] {
         Value::String(output) => Heard::ToolOutput(output.clone()),
         Value::Array(parts) => {

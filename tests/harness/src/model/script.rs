@@ -11,7 +11,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use serde_json::{Value, json};
-use tokio::sync::watch;
+use tokio::sync::{mpsc, oneshot, watch};
 
 use super::{CALL, Heard, PONDER, RUN, Reply};
 
@@ -25,6 +25,7 @@ pub struct Record {
     pub excused: Vec<String>,
     pub reply: Reply,
     pub withheld: Option<&'static str>,
+    pub hand: Option<mpsc::Sender<(Heard, oneshot::Sender<String>)>>,
 }
 
 #[derive(Clone, Default)]
@@ -65,6 +66,12 @@ impl Script {
             record.requests.push(request.clone());
             number = record.heard.len();
         });
+        let hand = self.record.borrow().hand.clone();
+        if let Some(hand) = hand {
+            let (reply, order) = oneshot::channel();
+            _ = hand.send((heard, reply)).await;
+            return (number, obey(&order.await.unwrap_or_default()));
+        }
         if let Heard::Prompt(text) | Heard::Wake(text) = &heard {
             let may_answer = |record: &Record| record.withheld.is_none_or(|it| !text.contains(it));
             self.record.subscribe().wait_for(may_answer).await.unwrap();

@@ -10,6 +10,7 @@ mod sandbox;
 mod settings;
 mod setup;
 mod shell;
+mod tasks;
 mod worktree;
 
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ use futures::{
 };
 pub use relay::Relay;
 use serde_json::Value;
+pub use tasks::task_ending;
 use wakeline_client::Client;
 use wakeline_domain::ConversationId;
 use worktree::Worktree;
@@ -49,6 +51,12 @@ async fn hook(hook: Hook<'_>) -> Result<HookWork> {
         Hook { pid: Claude::pid(hook.env).unwrap_or(hook.pid), ..hook };
     if event["hook_event_name"] == "PreToolUse" {
         return hooked::call::before::<Claude>(hook).await;
+    }
+    if event["hook_event_name"] == "PostToolUse" {
+        return Ok(tasks::take_answer(hook).map_or(HookWork::Nothing, HookWork::Print));
+    }
+    if let Some(answer) = event["prompt"].as_str().and_then(tasks::silence) {
+        return Ok(HookWork::Print(answer));
     }
     let (profile, event) = (Claude::profile_of(env)?, Event::parse(event)?);
     let open_sessions = profile.open_sessions();
@@ -138,6 +146,10 @@ impl Adapter for Claude {
 
     fn client_name(&self) -> &'static str {
         "claude-code*"
+    }
+
+    fn answer_beside_a_task(&self, call: ToolCall, words: &str) -> bool {
+        tasks::leave_answer(call, words).is_some()
     }
 
     fn private_variables(&self) -> &'static [&'static str] {

@@ -24,6 +24,7 @@ pub const EXPECTED: Expected = Expected {
         "SessionStart",
         "UserPromptSubmit",
         "PreToolUse",
+        "PostToolUse",
         "Stop",
         "StopFailure",
         "Notification",
@@ -48,9 +49,15 @@ fn servers(env: &Env) -> Result<PathBuf> {
 
 fn manner(event: &str) -> Value {
     match event {
-        "UserPromptSubmit" | "PreToolUse" | "Notification" | "SessionEnd" => json!({}),
+        "UserPromptSubmit" | "PreToolUse" | "PostToolUse" | "Notification" | "SessionEnd" => {
+            json!({})
+        }
         // Without `async`, `claude -p` runs the hook in the foreground, and waits for ever.
-        _ => json!({ "async": true, "asyncRewake": true, "timeout": LISTENING_SECONDS }),
+        _ => json!({
+            "async": true, "asyncRewake": true, "timeout": LISTENING_SECONDS,
+            // In place of "Stop hook feedback" for the person, and "blocking error" for the model.
+            "rewakeSummary": "Woken by Wakeline", "rewakeMessage": "News of a job:",
+        }),
     }
 }
 

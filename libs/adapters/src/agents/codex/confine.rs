@@ -46,6 +46,16 @@ pub fn confinement(call: ToolCall, workspace: &Path) -> Result<Vec<OsString>> {
     })
 }
 
+/// The conversation's confinement with the network open. `None` if that would change nothing.
+pub fn with_network(call: ToolCall, workspace: &Path) -> Result<Option<Vec<OsString>>> {
+    let mut state = Value::from(state(call).cloned());
+    match state.pointer_mut("/permissionProfile/network").filter(|it| *it != "enabled") {
+        Some(network) => *network = "enabled".into(),
+        None => return Ok(None),
+    }
+    launcher(call, workspace, state)
+}
+
 /// Words that apply only the user's policy for variables. `None` if there is no Codex to do that.
 pub fn unconfined(call: ToolCall, workspace: &Path) -> Result<Option<Vec<OsString>>> {
     let folder = Url::from_file_path(workspace).ok().map(String::from);

@@ -121,23 +121,25 @@ async fn check_hook(codex: &mut Connection) -> Finding {
     let lacks = |why: &str, remedy| {
         Finding::problem(
             HOOK,
-            format!("{why}, so a conversation is not told of a wake that fails"),
+            format!(
+                "{why}, so a shell command that a turn leaves running wakes nobody, and a wake that fails goes unmentioned"
+            ),
             remedy,
         )
     };
     let Ok(listed) = codex.call::<Value>("hooks/list", json!({})).await else {
         return lacks("this Codex lists no hooks", "upgrade Codex");
     };
-    let mut hooks = items(&listed["data"]).iter().flat_map(|folder| items(&folder["hooks"]));
-    match hooks.find(|hook| is_ours(NAME, hook)) {
-        None => lacks("Codex does not load it", SET_UP),
-        Some(hook) if hook["enabled"] == false => {
-            lacks("it is turned off", "turn it on under /hooks in Codex")
-        }
-        Some(hook) if hook["trustStatus"] == "trusted" => {
-            Finding::fine(HOOK, "it is loaded and trusted")
-        }
-        Some(_) => lacks("it is not trusted yet", "start Codex, and trust it when you are asked"),
+    let hooks = items(&listed["data"]).iter().flat_map(|folder| items(&folder["hooks"]));
+    let ours = Vec::from_iter(hooks.filter(|hook| is_ours(NAME, hook)));
+    if ours.len() < setup::EVENTS.len() {
+        lacks("Codex does not load it for every event", SET_UP)
+    } else if ours.iter().any(|hook| hook["enabled"] == false) {
+        lacks("it is turned off", "turn it on under /hooks in Codex")
+    } else if ours.iter().any(|hook| hook["trustStatus"] != "trusted") {
+        lacks("it is not trusted yet", "start Codex, and trust it when you are asked")
+    } else {
+        Finding::fine(HOOK, "it is loaded and trusted")
     }
 }
 

@@ -1,7 +1,12 @@
 //! `codex exec` exits with its turn. It takes a wake out of the queue as it goes, and never shows it
 //! to the model.
 
-use std::{fs, os::unix::fs::MetadataExt, path::Path, process::Command};
+use std::{
+    fs,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use serde_json::Value;
 use wakeline_domain::ConversationId;
@@ -21,14 +26,24 @@ pub fn makes(call: ToolCall) -> bool {
     turn.and_then(|turn| turn.get("turn_trigger")).and_then(Value::as_str) == Some("exec")
 }
 
-/// Whether one has the thread open. Codex holds a lock on a file for as long as it has.
+pub fn is_one(codex: &Running) -> bool {
+    let name = codex.program.as_deref().and_then(Path::file_name).unwrap_or_default();
+    name.as_encoded_bytes().starts_with(b"codex-exec") || runs_one_turn(&codex.arguments)
+}
+
+/// Whether one has the thread open.
 pub fn has_open(profile: &Profile, thread: &ConversationId) -> bool {
-    let lock = profile.codex_home.join(format!("thread-writer-locks/{thread}.lock"));
-    holders(&lock).into_iter().any(|pid| {
-        let codex = Running::of(pid);
-        let name = codex.program.as_deref().and_then(Path::file_name).unwrap_or_default();
-        name.as_encoded_bytes().starts_with(b"codex-exec") || runs_one_turn(&codex.arguments)
-    })
+    holders(&lock(profile, thread)).into_iter().any(|pid| is_one(&Running::of(pid)))
+}
+
+/// Whether any Codex has.
+pub fn is_open(profile: &Profile, thread: &ConversationId) -> bool {
+    !holders(&lock(profile, thread)).is_empty()
+}
+
+/// Codex holds it for as long as it has the thread open.
+fn lock(profile: &Profile, thread: &ConversationId) -> PathBuf {
+    profile.codex_home.join(format!("thread-writer-locks/{thread}.lock"))
 }
 
 fn runs_one_turn(arguments: &[String]) -> bool {

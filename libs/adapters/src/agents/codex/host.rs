@@ -19,8 +19,8 @@ use super::{
     thread::{Place, Thread},
 };
 use crate::{
-    Error, Result, adapter::GATHERING_WINDOW, host_record::HostRecord, postponed::Postponed,
-    stamp::Stamp,
+    Error, Result, adapter::GATHERING_WINDOW, heading::headed, host_record::HostRecord,
+    postponed::Postponed, stamp::Stamp,
 };
 
 const CAPABILITY_REVISION: u32 = 1;
@@ -177,7 +177,7 @@ impl Host for CodexHost {
             Some(refusal) => self.postponed.give(id, refusal).await,
             None => {
                 Thread { connection: &mut connection, delivery: &wake.delivery }
-                    .enqueue(&wake.text)
+                    .enqueue(&headed(wake))
                     .await
             }
         };

@@ -1,5 +1,6 @@
 //! Wakes Codex through the durable queue that each of its threads has.
 
+mod adoption;
 mod confine;
 mod doctor;
 mod exec;
@@ -18,6 +19,7 @@ mod thread;
 
 use std::path::{Path, PathBuf};
 
+pub use adoption::Follower;
 use futures::{
     FutureExt,
     future::{BoxFuture, LocalBoxFuture},
@@ -27,7 +29,8 @@ use wakeline_client::Client;
 use wakeline_domain::ConversationId;
 
 use crate::{
-    Asker, Env, Finding, Order, Result, Shell, Speaker, ToolCall, ToolCaller, Verdict,
+    Asker, Env, Finding, Hook, HookWork, Order, Result, Shell, Speaker, ToolCall, ToolCaller,
+    Verdict,
     adapter::Adapter,
     host_record::HostRecord,
     setup::{Plan, Wanted},
@@ -44,6 +47,10 @@ impl Adapter for Codex {
 
     fn client_name(&self) -> &'static str {
         "codex-mcp-client*"
+    }
+
+    fn opens_the_network(&self) -> bool {
+        true
     }
 
     fn private_variables(&self) -> &'static [&'static str] {
@@ -75,6 +82,10 @@ impl Adapter for Codex {
             Asker::Shell(env) => ["CODEX_SESSION_ID", "CODEX_THREAD_ID"].map(|it| env.text(it)),
         };
         Speaker::sub_agent_if(root.is_some() && root != thread)
+    }
+
+    fn hook<'a>(&self, hook: Hook<'a>) -> BoxFuture<'a, Result<HookWork>> {
+        async move { adoption::hook(hook) }.boxed()
     }
 
     fn profile(&self, env: &Env) -> Result<Vec<PathBuf>> {

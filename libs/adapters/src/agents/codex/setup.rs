@@ -1,4 +1,4 @@
-//! Wakeline's entry among the MCP servers in Codex's `config.toml`, and its hook in `hooks.json`.
+//! Wakeline's entry among the MCP servers in Codex's `config.toml`, and its hooks in `hooks.json`.
 
 use std::path::PathBuf;
 
@@ -14,6 +14,7 @@ use crate::{
     },
 };
 
+pub const EVENTS: [&str; 3] = ["SessionStart", "UserPromptSubmit", "Stop"];
 pub const ENTRY: [&str; 2] = ["mcp_servers", "wakeline"];
 
 /// Codex gives a server only a few of its variables, and those named here.
@@ -53,7 +54,8 @@ pub fn plan(wanted: &Wanted, env: &Env) -> Result<Plan> {
     let mut cautions = Vec::new();
     let profile = Profile::of(env)?;
     let hook = json::change(profile.codex_home.join("hooks.json"), |json| {
-        hooks::put(NAME, json, wanted, "UserPromptSubmit", None, serde_json::json!({}))
+        let put = |event: &&str| hooks::put(NAME, json, wanted, event, None, serde_json::json!({}));
+        EVENTS.iter().try_for_each(put)
     })?;
     let change = toml::change(config_file(&profile), |config| {
         if wanted.undo {
@@ -67,7 +69,7 @@ pub fn plan(wanted: &Wanted, env: &Env) -> Result<Plan> {
     let next = match wanted.undo {
         true => "Restart Codex.",
         false => {
-            "Restart Codex, let it trust the new hook, and ask it to run the tests and fix what fails."
+            "Restart Codex, let it trust the new hooks, and ask it to run the tests and fix what fails."
         }
     };
     Ok(Plan { changes: vec![change, hook], cautions, next: vec![next.into()] })

@@ -56,28 +56,42 @@ pub async fn shell(call: ToolCall<'_>, workspace: &Path, may_confine: bool) -> R
     if may_confine {
         shell.sandbox = confine::confinement(call, workspace)?;
     }
-    if shell.sandbox.is_empty()
-        && let Some(launcher) = confine::unconfined(call, workspace)?
-    {
+    if !shell.sandbox.is_empty() {
+        shell.with_network = confine::with_network(call, workspace)?;
+    } else if let Some(launcher) = confine::unconfined(call, workspace)? {
         shell.env = under_the_policy(&shell.env, &launcher).await?;
     }
     Ok(shell)
 }
 
-/// The thread's newest. A sub-agent has none, and shares that of its root.
+/// A sub-agent has none, and shares that of its root.
 fn snapshot(call: ToolCall) -> Result<Option<PathBuf>> {
-    let folder = Profile::of(call.env)?.codex_home.join("shell_snapshots");
-    let files = Vec::from_iter(folder.read_dir().into_iter().flatten().flatten());
+    let profile = Profile::of(call.env)?;
     let mut threads =
         ["threadId", "sessionId"].iter().filter_map(|it| call.meta.get(*it)?.as_str());
-    Ok(threads.find_map(|thread| {
-        let made = files.iter().filter_map(|file| {
-            let name = file.file_name().into_string().ok()?;
-            let time = name.strip_prefix(thread)?.strip_prefix('.')?.strip_suffix(".sh")?;
-            Some((time.parse::<u128>().ok()?, file.path()))
-        });
-        Some(made.max()?.1)
-    }))
+    Ok(threads.find_map(|thread| newest_snapshot(&profile, thread)))
+}
+
+fn newest_snapshot(profile: &Profile, thread: &str) -> Option<PathBuf> {
+    let files = profile.codex_home.join("shell_snapshots").read_dir().ok()?.flatten();
+    let made = files.filter_map(|file| {
+        let name = file.file_name().into_string().ok()?;
+        let time = name.strip_prefix(thread)?.strip_prefix('.')?.strip_suffix(".sh")?;
+        Some((time.parse::<u128>().ok()?, file.path()))
+    });
+    Some(made.max()?.1)
+}
+
+/// The variables that the thread's snapshot sets on one line each. Nothing in it is run.
+pub fn exports_in_snapshot(profile: &Profile, thread: &str) -> Vec<(OsString, OsString)> {
+    let script =
+        newest_snapshot(profile, thread).and_then(|it| fs::read(it).ok()).unwrap_or_default();
+    let exported = |line: &str| {
+        let assignment = ["declare -x ", "export "].iter().find_map(|it| line.strip_prefix(it))?;
+        let assignment = shlex::split(assignment)?.pop()?;
+        assignment.split_once('=').map(|(name, value)| (name.into(), value.into()))
+    };
+    String::from_utf8_lossy(&script).lines().filter_map(exported).collect()
 }
 
 /// Codex's variables under the policy. `None` if the thread may have a policy that a launcher would

@@ -3,13 +3,15 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
+use futures::future::join_all;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use wakeline_domain::ConversationId;
 
-use super::{presence::Presence, profile::Profile, rules::Rules, session::Session};
+use super::{link, presence::Presence, profile::Profile, rules::Rules, session::Session};
 use crate::{
     Asker, Env, Order, Result, Shell, Speaker, ToolCall, ToolCaller, Verdict, rules::RUN,
     shell::bash_or_zsh,
@@ -109,6 +111,15 @@ async fn variables(id: &ConversationId, profile: &Profile) -> Option<Env> {
     let said: BTreeMap<String, String> =
         session.read(json!({ "ask": "variables" })).await.ok()??;
     Some(Env::from_iter(said))
+}
+
+/// In OpenCode 2 the person can move a command to the background, and its end then starts a turn.
+pub async fn is_awaited(call: &str, env: &Env) -> bool {
+    let links = Profile::of(env).map(|it| link::all(&it.sockets())).unwrap_or_default();
+    let question = json!({ "ask": "awaited", "call": call });
+    let asked =
+        links.iter().map(|link| link.ask::<Value>(question.clone(), Duration::from_secs(3)));
+    join_all(asked).await.iter().flatten().any(|answer| answer["awaited"] == true)
 }
 
 pub async fn judge(asker: Asker<'_>, order: Order<'_>) -> Result<Verdict> {

@@ -12,6 +12,7 @@ use super::{
     second,
     session::{Author, Message, Session},
 };
+use crate::heading::UNNAMED;
 use crate::postponed::pause;
 
 const UNANSWERED: &str =
@@ -68,7 +69,7 @@ pub async fn send_again(session: &Session<'_>, delivery: &Delivery, client: &Cli
     let Ok(carried) = client.delivery_text(delivery.id).await else { return false };
     // A message would delete what the user has undone and can still redo.
     matches!(session.summary().await, Ok(Some(summary)) if summary.revert.is_none())
-        && second::send(session, delivery, &carried.text).await.is_ok()
+        && second::send(session, delivery, &carried.text, UNNAMED).await.is_ok()
 }
 
 async fn look_at_opencode_2(

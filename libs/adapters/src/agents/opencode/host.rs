@@ -17,6 +17,7 @@ use super::{
 use crate::{
     Result,
     adapter::GATHERING_WINDOW,
+    heading::heading,
     host_record::HostRecord,
     postponed::{Postponed, pause},
 };
@@ -122,7 +123,14 @@ impl OpencodeHost {
     async fn insist(&self, link: Link, wake: &Wake) -> Answer {
         let (id, mut link) = (&wake.delivery.conversation_id, link);
         for tries in 0..u32::MAX {
-            match second::send(&Session { link: &link, id }, &wake.delivery, &wake.text).await {
+            match second::send(
+                &Session { link: &link, id },
+                &wake.delivery,
+                &wake.text,
+                &heading(wake),
+            )
+            .await
+            {
                 Ok(()) => break,
                 Err(gone @ LinkError::Gone) if tries == 0 => {
                     return Answer::not_now(gone.to_string());

@@ -65,6 +65,10 @@ impl Adapter for Opencode {
         caller::speaker(asker)
     }
 
+    fn awaits_shell<'a>(&self, call: &'a str, env: &'a Env) -> BoxFuture<'a, bool> {
+        caller::is_awaited(call, env).boxed()
+    }
+
     fn profile(&self, env: &Env) -> Result<Vec<PathBuf>> {
         Ok(vec![Profile::of(env)?.data])
     }

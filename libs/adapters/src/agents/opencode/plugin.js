@@ -13,11 +13,19 @@ import path from "node:path"
 const PROTOCOL = 1
 const LONGEST_ADDRESS = 100
 const data = process.env.XDG_DATA_HOME || path.join(os.homedir(), ".local/share")
+// Wakeline knows by this folder's name that it is run as a shell.
+const standIns = path.join(data, "opencode/wakeline-shells")
+const SHELLS = ["bash", "zsh", "sh", "dash", "ksh"]
+const USUAL_LIMIT_MS = 120_000
+// A model that gives a command less than this means it to be cut short.
+const SHORTEST_LIMIT_MS = 10_000
+const STATUS_EVERY_MS = 3_000
 const sockets = path.join(data, "opencode/wakeline")
 
 // One copy of this module serves every project that the process has open.
 const started = Date.now()
 const seen = new Map()
+const shellCalls = new Map()
 let firstClient
 
 /** Answers one line of JSON per connection, on a socket that only this user can reach. */
@@ -54,17 +62,69 @@ export function overtake(session, generation) {
   Promise.try(() => fs.readdirSync(sockets).forEach((name) => call(name).resume().unref().write(line))).catch(() => {})
 }
 
+function homeOf({ command, environment }) {
+  const home = command.includes("--home") ? command[command.indexOf("--home") + 1] : environment?.WAKELINE_HOME
+  return home ? ["--home", home] : []
+}
+
 /** Runs `wakeline hook` as the MCP server's command is run, and gives what it prints. */
-export function tell(server, cwd, event) {
+export function tell(server, cwd, event, ...flags) {
   return new Promise((resolve) => {
-    const [program, ...args] = server.command
-    const home = args.includes("--home") ? args.slice(args.indexOf("--home")).slice(0, 2) : []
     const options = { cwd, env: { ...process.env, ...server.environment }, timeout: 10_000 }
-    const hook = execFile(program, ["hook", "opencode", ...home], options, (_, said) => resolve(said))
+    const args = ["hook", "opencode", ...flags, ...homeOf(server)]
+    const hook = execFile(server.command[0], args, options, (_, said) => resolve(said))
     hook.stdin.on("error", () => {}).end(JSON.stringify(event))
   })
     .then(JSON.parse)
     .catch(() => ({}))
+}
+
+/** A link to Wakeline that runs as `shell` does, and can make a job of a command. Or else `shell`. */
+export function standIn(server, shell) {
+  try {
+    if (server.enabled === false || !SHELLS.includes(path.basename(shell)) || shell.startsWith(standIns)) return shell
+    const [link, binary] = [path.join(standIns, globalThis.Bun.which(shell)), globalThis.Bun.which(server.command[0])]
+    const draft = `${link}.${process.pid}`
+    if (fs.existsSync(link) && fs.readlinkSync(link) === binary) return link
+    fs.mkdirSync(path.dirname(link), { recursive: true })
+    fs.symlinkSync(binary, draft)
+    fs.renameSync(draft, link)
+    return link
+  } catch {
+    return shell
+  }
+}
+
+/** The variables that have a stand-in make a job of this call's command, if it overruns. */
+export function forTheStandIn(server, call, limit, label) {
+  if (!server || !(limit >= SHORTEST_LIMIT_MS && limit < 2 ** 31)) return {}
+  const options = ["--agent=opencode", `--call=${call}`, `--limit=${Math.round(limit)}ms`, ...homeOf(server)]
+  return { WAKELINE_SHELL_CALL: JSON.stringify(options), WAKELINE_SHELL_LABEL: `${label ?? ""}`.replaceAll("\0", "").slice(0, 1000) }
+}
+
+/** Keeps a line about the jobs of the session on the screen. Gives how to draw it, and how to refresh it. */
+export async function statusLine(serverOf, sessionOf, signal) {
+  const [{ createSignal }, { createElement, insert }] = await Promise.all([import("solid-js"), import("@opentui/solid")])
+  const [line, setLine] = createSignal("")
+  let shown
+  async function refresh() {
+    const session_id = (shown = sessionOf())
+    const said = session_id ? await tell(await serverOf(), undefined, { session_id }, "--status") : {}
+    if (session_id === shown) setLine(said.systemMessage ?? "")
+  }
+  const timer = setInterval(() => (line() || sessionOf() !== shown) && refresh().catch(() => {}), STATUS_EVERY_MS)
+  signal.addEventListener("abort", () => clearInterval(timer))
+  function draw() {
+    const box = createElement("box")
+    insert(box, () => {
+      if (!line()) return null
+      const text = createElement("text")
+      insert(text, line)
+      return text
+    })
+    return box
+  }
+  return { draw, refresh: () => void refresh().catch(() => {}) }
 }
 
 /** The rules for a shell, out of all of an agent's. */
@@ -98,6 +158,8 @@ async function answer({ ask, session: id, ...request }) {
   switch (ask) {
     case "presence":
       return { started, ...activity }
+    case "awaited":
+      return { awaited: shellCalls.has(request.call) }
     case "session":
       return relay(client.session.get({ path: { id } }))
     case "agents":
@@ -118,7 +180,7 @@ async function answer({ ask, session: id, ...request }) {
 
 async function server({ client, directory, worktree }) {
   const starting = new Map()
-  let shellProgram, wakeline
+  let shellProgram, wakeline, standsIn
   const note = (id, busy = seen.get(id)?.busy) => seen.set(id, { client, at: Date.now(), busy })
   const must = async (call) => (await call({ throwOnError: true })).data
   const session = (id) => must((options) => client.session.get({ ...options, path: { id } }))
@@ -140,21 +202,31 @@ async function server({ client, directory, worktree }) {
   if (!firstClient) listen(answer)
   firstClient ??= client
   return {
-    async config({ mcp, shell }) {
-      shellProgram = shell && (globalThis.Bun.which(shell) ?? undefined)
+    async config(config) {
+      const { mcp, shell } = config
+      shellProgram = shell?.startsWith(standIns) ? shell.slice(standIns.length) : shell && (globalThis.Bun.which(shell) ?? undefined)
+      const usual = shell || process.env.SHELL || (process.platform === "darwin" ? "/bin/zsh" : "bash")
+      const link = standIn(mcp?.wakeline, usual)
+      if (link !== usual) [config.shell, standsIn] = [link, true]
       // Without this the MCP server takes `_opencode` for the model's own words.
       if (mcp?.wakeline) mcp.wakeline.environment = { ...mcp.wakeline.environment, WAKELINE_OPENCODE_PID: `${process.pid}` }
       wakeline = mcp?.wakeline
       tell(wakeline, directory, { hook_event_name: "SessionStart" })
     },
-    async "shell.env"({ sessionID }, { env }) {
+    async "shell.env"({ sessionID, callID }, { env }) {
       env.OPENCODE_SESSION_ID = sessionID ? await root(sessionID) : ""
       const said = { shell: env.OPENCODE_SESSION_ID, isSubAgent: env.OPENCODE_SESSION_ID !== sessionID }
       // The user's command must run even if this fails. `wakeline run` then asks opencode itself.
       const rules = sessionID ? await shellRules(sessionID).catch(() => {}) : undefined
       env.WAKELINE_OPENCODE_RULES = JSON.stringify([{ ...rules, ...said }])
+      const call = `${sessionID} ${callID}`
+      if (!standsIn || said.isSubAgent || !shellCalls.has(call)) return
+      const { timeout, description } = shellCalls.get(call)
+      const usual = Number(process.env.OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS) || USUAL_LIMIT_MS
+      Object.assign(env, forTheStandIn(wakeline, call, timeout ?? usual, description))
     },
     async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
+      if (tool === "bash" && args) shellCalls.set(`${sessionID} ${callID}`, args)
       if (!tool.startsWith("wakeline_") || !args) return
       const main = await root(sessionID)
       args._opencode = { session: main, isSubAgent: main !== sessionID, directory, shellProgram }
@@ -174,7 +246,9 @@ async function server({ client, directory, worktree }) {
     },
     async event({ event: { type, properties } }) {
       if (type === "session.status") note(properties.sessionID, properties.status.type !== "idle")
-      if (type === "session.idle") for (const key of starting.keys()) if (key.startsWith(properties.sessionID)) starting.delete(key)
+      for (const calls of type === "session.idle" ? [starting, shellCalls] : []) {
+        for (const key of calls.keys()) if (key.startsWith(properties.sessionID)) calls.delete(key)
+      }
       // The call goes on only if the user agrees, and with these same arguments.
       const asked = type === "permission.asked" && starting.get(`${properties.sessionID} ${properties.tool?.callID}`)
       if (asked) asked.wasAsked = true

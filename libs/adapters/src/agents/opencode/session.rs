@@ -10,6 +10,7 @@ use super::{
     link::{Link, LinkError},
     presence::Millis,
 };
+use crate::heading::headed;
 
 const DEADLINE: Duration = Duration::from_secs(20);
 
@@ -167,7 +168,7 @@ impl Session<'_> {
             "messageID": message_id(&wake.delivery),
             "agent": agent,
             "model": { "providerID": model.provider, "modelID": model.id },
-            "parts": [{ "type": "text", "text": wake.text }],
+            "parts": [{ "type": "text", "text": headed(wake) }],
         });
         for (name, value) in [("variant", model.variant), ("system", system)] {
             if let Some(value) = value {

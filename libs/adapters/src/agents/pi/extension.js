@@ -1,6 +1,7 @@
 // Written by `wakeline setup pi`, which replaces it, and removes it with `--undo`.
 //
-// It gives pi Wakeline's tools, tells Wakeline which session is open, and takes that session's wakes.
+// It gives pi Wakeline's tools, tells Wakeline which session is open, takes that session's wakes, and
+// shows its running jobs.
 
 import { execFile } from "node:child_process"
 import fs from "node:fs"
@@ -10,9 +11,10 @@ import { setTimeout as sleep } from "node:timers/promises"
 const WAKELINE = { command: "", server: [], hook: [] }
 const TOOLS = "mcp__wakeline__"
 const TAKEN = "!"
+const STATUS_EVERY_MS = 3_000
 
 /** Runs `wakeline hook`, and gives what it prints. pi must go on whatever becomes of that. */
-function tell(name, { cwd, sessionManager }) {
+function tell(name, { cwd, sessionManager }, ...flags) {
   const event = {
     hook_event_name: name,
     session_id: sessionManager.getSessionId(),
@@ -20,7 +22,7 @@ function tell(name, { cwd, sessionManager }) {
     timestamp: new Date(),
   }
   return new Promise((resolve) => {
-    const args = [...WAKELINE.hook, "--pid", `${process.pid}`]
+    const args = [...WAKELINE.hook, ...flags, "--pid", `${process.pid}`]
     const hook = execFile(WAKELINE.command, args, { cwd, timeout: 10_000 }, (_, said) => resolve(said))
     hook.stdin.on("error", () => {}).end(JSON.stringify(event))
   })
@@ -29,7 +31,17 @@ function tell(name, { cwd, sessionManager }) {
 }
 
 export default function (pi) {
-  let server
+  let server, statusTimer
+
+  /** Shows the session's running jobs in the footer, for as long as it has any. */
+  async function showStatus(ctx) {
+    const own = server
+    const { systemMessage } = await tell("Status", ctx, "--status")
+    if (server !== own) return
+    ctx.ui.setStatus("wakeline", systemMessage)
+    clearTimeout(statusTimer)
+    if (systemMessage) statusTimer = setTimeout(showStatus, STATUS_EVERY_MS, ctx).unref()
+  }
 
   function listen(address, ctx) {
     const session = ctx.sessionManager.getSessionId()
@@ -61,18 +73,23 @@ export default function (pi) {
     // With no user interface pi exits after its turn, and only a saved session can prove a wake.
     if (!ctx.hasUI || !ctx.sessionManager.getSessionFile()) return
     const { socket } = await tell("SessionStart", ctx)
-    if (socket) listen(socket, ctx)
+    if (!socket) return
+    listen(socket, ctx)
+    showStatus(ctx)
   })
 
   pi.on("session_shutdown", async (_, ctx) => {
     if (!server) return
     server.close()
+    clearTimeout(statusTimer)
     server = undefined
     await tell("SessionEnd", ctx)
   })
 
   pi.on("agent_settled", (_, ctx) => {
-    if (server) tell("Notification", ctx)
+    if (!server) return
+    tell("Notification", ctx)
+    showStatus(ctx)
   })
 
   pi.on("before_agent_start", async ({ messageType }, ctx) => {

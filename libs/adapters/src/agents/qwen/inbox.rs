@@ -12,9 +12,12 @@ use tokio::{
 };
 use wakeline_domain::{Answer, Wake};
 
-use crate::transcribed::{
-    Profile, Rejection,
-    open_session::{Inbox, OpenSession},
+use crate::{
+    heading::headed,
+    transcribed::{
+        Profile, Rejection,
+        open_session::{Inbox, OpenSession},
+    },
 };
 
 const RECEIPT_BYTES: u64 = 64 * 1024;
@@ -47,7 +50,7 @@ pub async fn send(profile: &Profile, opened: &OpenSession, wake: &Wake) -> io::R
     let frame = json!({
         "msgV": 1, "msgId": id, "type": "user", "toSessionId": opened.session,
         "from": receipts.path().to_str(), "fromName": "Wakeline",
-        "message": { "role": "user", "content": wake.text },
+        "message": { "role": "user", "content": headed(wake) },
     });
     let mut stream = UnixStream::connect(&inbox.socket).await?;
     Ok(async move {

@@ -16,27 +16,27 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from wakeline.v1 import trace_pb2 as wakeline_dot_v1_dot_trace__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ewakeline/v1/continuation.proto\x12\x0bwakeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17wakeline/v1/trace.proto\"5\n\x0c\x43onversation\x12\x0c\n\x04host\x18\x01 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x02 \x01(\t\"q\n\x10\x43ontinuationSpec\x12/\n\x0c\x63onversation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Conversation\x12\x17\n\x0fonly_on_failure\x18\x02 \x01(\x08\x12\x13\n\x0brecord_only\x18\x03 \x01(\x08\"\xbd\x04\n\x0c\x43ontinuation\x12\x17\n\x0f\x63ontinuation_id\x18\x01 \x01(\t\x12\x0e\n\x06job_id\x18\x02 \x01(\t\x12/\n\x0c\x63onversation\x18\x03 \x01(\x0b\x32\x19.wakeline.v1.Conversation\x12\x17\n\x0fonly_on_failure\x18\x04 \x01(\x08\x12-\n\x05state\x18\x05 \x01(\x0e\x32\x1e.wakeline.v1.ContinuationState\x12\x0e\n\x06reason\x18\x06 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x07 \x01(\t\x12\x18\n\x10\x63\x61ncel_requested\x18\x08 \x01(\x08\x12\x15\n\rregistered_by\x18\t \x01(\t\x12\x13\n\x0bjob_version\x18\n \x01(\x04\x12/\n\x0b\x63reate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x64ue_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12&\n\x08\x61ttempts\x18\x0e \x03(\x0b\x32\x14.wakeline.v1.Attempt\x12\x13\n\x0brecord_only\x18\x0f \x01(\x08\x12.\n\nready_time\x18\x10 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12(\n\x05trace\x18\x11 \x01(\x0b\x32\x19.wakeline.v1.TraceContext\"\xae\x02\n\x07\x41ttempt\x12\x13\n\x0b\x64\x65livery_id\x18\x01 \x01(\t\x12)\n\x05state\x18\x02 \x01(\x0e\x32\x1a.wakeline.v1.DeliveryState\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x04 \x01(\t\x12\x0f\n\x07\x61\x64\x61pter\x18\x05 \x01(\t\x12\x1b\n\x13\x63\x61pability_revision\x18\x06 \x01(\r\x12.\n\nclaim_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bsettle_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x1f\n\x04turn\x18\t \x01(\x0b\x32\x11.wakeline.v1.Turn\x12\x13\n\x0bresolved_by\x18\n \x01(\t\"=\n\x04Turn\x12%\n\x05state\x18\x01 \x01(\x0e\x32\x16.wakeline.v1.TurnState\x12\x0e\n\x06\x64\x65tail\x18\x02 \x01(\t*\xa3\x02\n\x11\x43ontinuationState\x12\"\n\x1e\x43ONTINUATION_STATE_UNSPECIFIED\x10\x00\x12\x1e\n\x1a\x43ONTINUATION_STATE_WAITING\x10\x01\x12\x1e\n\x1a\x43ONTINUATION_STATE_PENDING\x10\x02\x12\x1e\n\x1a\x43ONTINUATION_STATE_CLAIMED\x10\x03\x12 \n\x1c\x43ONTINUATION_STATE_DELIVERED\x10\x04\x12\'\n#CONTINUATION_STATE_DELIVERY_UNKNOWN\x10\x05\x12\x1d\n\x19\x43ONTINUATION_STATE_FAILED\x10\x06\x12 \n\x1c\x43ONTINUATION_STATE_CANCELLED\x10\x07*\xa4\x01\n\rDeliveryState\x12\x1e\n\x1a\x44\x45LIVERY_STATE_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x44\x45LIVERY_STATE_CLAIMED\x10\x01\x12\x1a\n\x16\x44\x45LIVERY_STATE_UNKNOWN\x10\x02\x12\x1b\n\x17\x44\x45LIVERY_STATE_ACCEPTED\x10\x03\x12\x1e\n\x1a\x44\x45LIVERY_STATE_NOT_STARTED\x10\x04*\x87\x01\n\tTurnState\x12\x1a\n\x16TURN_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11TURN_STATE_QUEUED\x10\x01\x12\x16\n\x12TURN_STATE_STARTED\x10\x02\x12\x17\n\x13TURN_STATE_FINISHED\x10\x03\x12\x16\n\x12TURN_STATE_ERRORED\x10\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ewakeline/v1/continuation.proto\x12\x0bwakeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17wakeline/v1/trace.proto\"5\n\x0c\x43onversation\x12\x0c\n\x04host\x18\x01 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x02 \x01(\t\"\x93\x01\n\x10\x43ontinuationSpec\x12/\n\x0c\x63onversation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Conversation\x12\x17\n\x0fonly_on_failure\x18\x02 \x01(\x08\x12\x13\n\x0brecord_only\x18\x03 \x01(\x08\x12\r\n\x05group\x18\x04 \x01(\t\x12\x11\n\tfail_fast\x18\x05 \x01(\x08\"\xdf\x04\n\x0c\x43ontinuation\x12\x17\n\x0f\x63ontinuation_id\x18\x01 \x01(\t\x12\x0e\n\x06job_id\x18\x02 \x01(\t\x12/\n\x0c\x63onversation\x18\x03 \x01(\x0b\x32\x19.wakeline.v1.Conversation\x12\x17\n\x0fonly_on_failure\x18\x04 \x01(\x08\x12-\n\x05state\x18\x05 \x01(\x0e\x32\x1e.wakeline.v1.ContinuationState\x12\x0e\n\x06reason\x18\x06 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x07 \x01(\t\x12\x18\n\x10\x63\x61ncel_requested\x18\x08 \x01(\x08\x12\x15\n\rregistered_by\x18\t \x01(\t\x12\x13\n\x0bjob_version\x18\n \x01(\x04\x12/\n\x0b\x63reate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x64ue_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12&\n\x08\x61ttempts\x18\x0e \x03(\x0b\x32\x14.wakeline.v1.Attempt\x12\x13\n\x0brecord_only\x18\x0f \x01(\x08\x12.\n\nready_time\x18\x10 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12(\n\x05trace\x18\x11 \x01(\x0b\x32\x19.wakeline.v1.TraceContext\x12\r\n\x05group\x18\x12 \x01(\t\x12\x11\n\tfail_fast\x18\x13 \x01(\x08\"\xae\x02\n\x07\x41ttempt\x12\x13\n\x0b\x64\x65livery_id\x18\x01 \x01(\t\x12)\n\x05state\x18\x02 \x01(\x0e\x32\x1a.wakeline.v1.DeliveryState\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x04 \x01(\t\x12\x0f\n\x07\x61\x64\x61pter\x18\x05 \x01(\t\x12\x1b\n\x13\x63\x61pability_revision\x18\x06 \x01(\r\x12.\n\nclaim_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bsettle_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x1f\n\x04turn\x18\t \x01(\x0b\x32\x11.wakeline.v1.Turn\x12\x13\n\x0bresolved_by\x18\n \x01(\t\"=\n\x04Turn\x12%\n\x05state\x18\x01 \x01(\x0e\x32\x16.wakeline.v1.TurnState\x12\x0e\n\x06\x64\x65tail\x18\x02 \x01(\t*\xa3\x02\n\x11\x43ontinuationState\x12\"\n\x1e\x43ONTINUATION_STATE_UNSPECIFIED\x10\x00\x12\x1e\n\x1a\x43ONTINUATION_STATE_WAITING\x10\x01\x12\x1e\n\x1a\x43ONTINUATION_STATE_PENDING\x10\x02\x12\x1e\n\x1a\x43ONTINUATION_STATE_CLAIMED\x10\x03\x12 \n\x1c\x43ONTINUATION_STATE_DELIVERED\x10\x04\x12\'\n#CONTINUATION_STATE_DELIVERY_UNKNOWN\x10\x05\x12\x1d\n\x19\x43ONTINUATION_STATE_FAILED\x10\x06\x12 \n\x1c\x43ONTINUATION_STATE_CANCELLED\x10\x07*\xa4\x01\n\rDeliveryState\x12\x1e\n\x1a\x44\x45LIVERY_STATE_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x44\x45LIVERY_STATE_CLAIMED\x10\x01\x12\x1a\n\x16\x44\x45LIVERY_STATE_UNKNOWN\x10\x02\x12\x1b\n\x17\x44\x45LIVERY_STATE_ACCEPTED\x10\x03\x12\x1e\n\x1a\x44\x45LIVERY_STATE_NOT_STARTED\x10\x04*\x87\x01\n\tTurnState\x12\x1a\n\x16TURN_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11TURN_STATE_QUEUED\x10\x01\x12\x16\n\x12TURN_STATE_STARTED\x10\x02\x12\x17\n\x13TURN_STATE_FINISHED\x10\x03\x12\x16\n\x12TURN_STATE_ERRORED\x10\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'wakeline.v1.continuation_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_CONTINUATIONSTATE']._serialized_start=1220
-  _globals['_CONTINUATIONSTATE']._serialized_end=1511
-  _globals['_DELIVERYSTATE']._serialized_start=1514
-  _globals['_DELIVERYSTATE']._serialized_end=1678
-  _globals['_TURNSTATE']._serialized_start=1681
-  _globals['_TURNSTATE']._serialized_end=1816
+  _globals['_CONTINUATIONSTATE']._serialized_start=1289
+  _globals['_CONTINUATIONSTATE']._serialized_end=1580
+  _globals['_DELIVERYSTATE']._serialized_start=1583
+  _globals['_DELIVERYSTATE']._serialized_end=1747
+  _globals['_TURNSTATE']._serialized_start=1750
+  _globals['_TURNSTATE']._serialized_end=1885
   _globals['_CONVERSATION']._serialized_start=105
   _globals['_CONVERSATION']._serialized_end=158
-  _globals['_CONTINUATIONSPEC']._serialized_start=160
-  _globals['_CONTINUATIONSPEC']._serialized_end=273
-  _globals['_CONTINUATION']._serialized_start=276
-  _globals['_CONTINUATION']._serialized_end=849
-  _globals['_ATTEMPT']._serialized_start=852
-  _globals['_ATTEMPT']._serialized_end=1154
-  _globals['_TURN']._serialized_start=1156
-  _globals['_TURN']._serialized_end=1217
+  _globals['_CONTINUATIONSPEC']._serialized_start=161
+  _globals['_CONTINUATIONSPEC']._serialized_end=308
+  _globals['_CONTINUATION']._serialized_start=311
+  _globals['_CONTINUATION']._serialized_end=918
+  _globals['_ATTEMPT']._serialized_start=921
+  _globals['_ATTEMPT']._serialized_end=1223
+  _globals['_TURN']._serialized_start=1225
+  _globals['_TURN']._serialized_end=1286
 # @@protoc_insertion_point(module_scope)

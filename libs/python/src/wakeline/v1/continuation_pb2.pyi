@@ -62,17 +62,21 @@ class Conversation(_message.Message):
     def __init__(self, host: _Optional[str] = ..., conversation_id: _Optional[str] = ...) -> None: ...
 
 class ContinuationSpec(_message.Message):
-    __slots__ = ("conversation", "only_on_failure", "record_only")
+    __slots__ = ("conversation", "only_on_failure", "record_only", "group", "fail_fast")
     CONVERSATION_FIELD_NUMBER: _ClassVar[int]
     ONLY_ON_FAILURE_FIELD_NUMBER: _ClassVar[int]
     RECORD_ONLY_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    FAIL_FAST_FIELD_NUMBER: _ClassVar[int]
     conversation: Conversation
     only_on_failure: bool
     record_only: bool
-    def __init__(self, conversation: _Optional[_Union[Conversation, _Mapping]] = ..., only_on_failure: bool = ..., record_only: bool = ...) -> None: ...
+    group: str
+    fail_fast: bool
+    def __init__(self, conversation: _Optional[_Union[Conversation, _Mapping]] = ..., only_on_failure: bool = ..., record_only: bool = ..., group: _Optional[str] = ..., fail_fast: bool = ...) -> None: ...
 
 class Continuation(_message.Message):
-    __slots__ = ("continuation_id", "job_id", "conversation", "only_on_failure", "state", "reason", "detail", "cancel_requested", "registered_by", "job_version", "create_time", "update_time", "due_time", "attempts", "record_only", "ready_time", "trace")
+    __slots__ = ("continuation_id", "job_id", "conversation", "only_on_failure", "state", "reason", "detail", "cancel_requested", "registered_by", "job_version", "create_time", "update_time", "due_time", "attempts", "record_only", "ready_time", "trace", "group", "fail_fast")
     CONTINUATION_ID_FIELD_NUMBER: _ClassVar[int]
     JOB_ID_FIELD_NUMBER: _ClassVar[int]
     CONVERSATION_FIELD_NUMBER: _ClassVar[int]
@@ -90,6 +94,8 @@ class Continuation(_message.Message):
     RECORD_ONLY_FIELD_NUMBER: _ClassVar[int]
     READY_TIME_FIELD_NUMBER: _ClassVar[int]
     TRACE_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    FAIL_FAST_FIELD_NUMBER: _ClassVar[int]
     continuation_id: str
     job_id: str
     conversation: Conversation
@@ -107,7 +113,9 @@ class Continuation(_message.Message):
     record_only: bool
     ready_time: _timestamp_pb2.Timestamp
     trace: _trace_pb2.TraceContext
-    def __init__(self, continuation_id: _Optional[str] = ..., job_id: _Optional[str] = ..., conversation: _Optional[_Union[Conversation, _Mapping]] = ..., only_on_failure: bool = ..., state: _Optional[_Union[ContinuationState, str]] = ..., reason: _Optional[str] = ..., detail: _Optional[str] = ..., cancel_requested: bool = ..., registered_by: _Optional[str] = ..., job_version: _Optional[int] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., update_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., due_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., record_only: bool = ..., ready_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., trace: _Optional[_Union[_trace_pb2.TraceContext, _Mapping]] = ...) -> None: ...
+    group: str
+    fail_fast: bool
+    def __init__(self, continuation_id: _Optional[str] = ..., job_id: _Optional[str] = ..., conversation: _Optional[_Union[Conversation, _Mapping]] = ..., only_on_failure: bool = ..., state: _Optional[_Union[ContinuationState, str]] = ..., reason: _Optional[str] = ..., detail: _Optional[str] = ..., cancel_requested: bool = ..., registered_by: _Optional[str] = ..., job_version: _Optional[int] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., update_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., due_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., record_only: bool = ..., ready_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., trace: _Optional[_Union[_trace_pb2.TraceContext, _Mapping]] = ..., group: _Optional[str] = ..., fail_fast: bool = ...) -> None: ...
 
 class Attempt(_message.Message):
     __slots__ = ("delivery_id", "state", "reason", "detail", "adapter", "capability_revision", "claim_time", "settle_time", "turn", "resolved_by")

@@ -13,6 +13,8 @@ class NewsKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     NEWS_KIND_UNSPECIFIED: _ClassVar[NewsKind]
     NEWS_KIND_LATE_RESULT: _ClassVar[NewsKind]
+    NEWS_KIND_READY: _ClassVar[NewsKind]
+    NEWS_KIND_QUIET: _ClassVar[NewsKind]
 
 class JobState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -28,6 +30,8 @@ class JobState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     JOB_STATE_OUTCOME_UNKNOWN: _ClassVar[JobState]
 NEWS_KIND_UNSPECIFIED: NewsKind
 NEWS_KIND_LATE_RESULT: NewsKind
+NEWS_KIND_READY: NewsKind
+NEWS_KIND_QUIET: NewsKind
 JOB_STATE_UNSPECIFIED: JobState
 JOB_STATE_QUEUED: JobState
 JOB_STATE_RUNNING: JobState

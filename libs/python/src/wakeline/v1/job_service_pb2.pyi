@@ -86,20 +86,22 @@ class RegisterContinuationResponse(_message.Message):
     def __init__(self, registration: _Optional[_Union[Registration, _Mapping]] = ...) -> None: ...
 
 class JobEvent(_message.Message):
-    __slots__ = ("job_id", "execution_id", "sequence", "started", "ended", "runner")
+    __slots__ = ("job_id", "execution_id", "sequence", "started", "ended", "checked_in", "runner")
     JOB_ID_FIELD_NUMBER: _ClassVar[int]
     EXECUTION_ID_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     STARTED_FIELD_NUMBER: _ClassVar[int]
     ENDED_FIELD_NUMBER: _ClassVar[int]
+    CHECKED_IN_FIELD_NUMBER: _ClassVar[int]
     RUNNER_FIELD_NUMBER: _ClassVar[int]
     job_id: str
     execution_id: str
     sequence: int
     started: JobStarted
     ended: JobEnded
+    checked_in: JobCheckedIn
     runner: _runner_service_pb2.RunnerInstance
-    def __init__(self, job_id: _Optional[str] = ..., execution_id: _Optional[str] = ..., sequence: _Optional[int] = ..., started: _Optional[_Union[JobStarted, _Mapping]] = ..., ended: _Optional[_Union[JobEnded, _Mapping]] = ..., runner: _Optional[_Union[_runner_service_pb2.RunnerInstance, _Mapping]] = ...) -> None: ...
+    def __init__(self, job_id: _Optional[str] = ..., execution_id: _Optional[str] = ..., sequence: _Optional[int] = ..., started: _Optional[_Union[JobStarted, _Mapping]] = ..., ended: _Optional[_Union[JobEnded, _Mapping]] = ..., checked_in: _Optional[_Union[JobCheckedIn, _Mapping]] = ..., runner: _Optional[_Union[_runner_service_pb2.RunnerInstance, _Mapping]] = ...) -> None: ...
 
 class JobStarted(_message.Message):
     __slots__ = ()
@@ -112,6 +114,18 @@ class JobEnded(_message.Message):
     outcome: _job_pb2.Outcome
     evidence: _job_pb2.Evidence
     def __init__(self, outcome: _Optional[_Union[_job_pb2.Outcome, _Mapping]] = ..., evidence: _Optional[_Union[_job_pb2.Evidence, _Mapping]] = ...) -> None: ...
+
+class JobCheckedIn(_message.Message):
+    __slots__ = ("kind", "detail", "duration", "evidence")
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    DETAIL_FIELD_NUMBER: _ClassVar[int]
+    DURATION_FIELD_NUMBER: _ClassVar[int]
+    EVIDENCE_FIELD_NUMBER: _ClassVar[int]
+    kind: _job_pb2.NewsKind
+    detail: str
+    duration: _duration_pb2.Duration
+    evidence: _job_pb2.Evidence
+    def __init__(self, kind: _Optional[_Union[_job_pb2.NewsKind, str]] = ..., detail: _Optional[str] = ..., duration: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., evidence: _Optional[_Union[_job_pb2.Evidence, _Mapping]] = ...) -> None: ...
 
 class Receipt(_message.Message):
     __slots__ = ("disposition", "state", "stop_requested")
@@ -270,6 +284,22 @@ class MarkJobReadRequest(_message.Message):
     def __init__(self, job_id: _Optional[str] = ..., conversation: _Optional[_Union[_continuation_pb2.Conversation, _Mapping]] = ...) -> None: ...
 
 class MarkJobReadResponse(_message.Message):
+    __slots__ = ("state",)
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    state: _continuation_pb2.ContinuationState
+    def __init__(self, state: _Optional[_Union[_continuation_pb2.ContinuationState, str]] = ...) -> None: ...
+
+class DeferWakeRequest(_message.Message):
+    __slots__ = ("job_id", "conversation", "duration")
+    JOB_ID_FIELD_NUMBER: _ClassVar[int]
+    CONVERSATION_FIELD_NUMBER: _ClassVar[int]
+    DURATION_FIELD_NUMBER: _ClassVar[int]
+    job_id: str
+    conversation: _continuation_pb2.Conversation
+    duration: _duration_pb2.Duration
+    def __init__(self, job_id: _Optional[str] = ..., conversation: _Optional[_Union[_continuation_pb2.Conversation, _Mapping]] = ..., duration: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class DeferWakeResponse(_message.Message):
     __slots__ = ("state",)
     STATE_FIELD_NUMBER: _ClassVar[int]
     state: _continuation_pb2.ContinuationState

@@ -78,6 +78,11 @@ class JobServiceStub(object):
                 request_serializer=wakeline_dot_v1_dot_job__service__pb2.MarkJobReadRequest.SerializeToString,
                 response_deserializer=wakeline_dot_v1_dot_job__service__pb2.MarkJobReadResponse.FromString,
                 )
+        self.DeferWake = channel.unary_unary(
+                '/wakeline.v1.JobService/DeferWake',
+                request_serializer=wakeline_dot_v1_dot_job__service__pb2.DeferWakeRequest.SerializeToString,
+                response_deserializer=wakeline_dot_v1_dot_job__service__pb2.DeferWakeResponse.FromString,
+                )
 
 
 class JobServiceServicer(object):
@@ -184,6 +189,16 @@ class JobServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def DeferWake(self, request, context):
+        """Withholds a conversation's wakes for a job and its check-ins, while that conversation waits for
+        the result in a call. Each call replaces the one before. To give the result in place of a wake:
+        defer, wait, and defer again. If the state is then PENDING, hand the result over and call
+        MarkJobRead. If you die first, the time runs out and the wake comes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_JobServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -241,6 +256,11 @@ def add_JobServiceServicer_to_server(servicer, server):
                     servicer.MarkJobRead,
                     request_deserializer=wakeline_dot_v1_dot_job__service__pb2.MarkJobReadRequest.FromString,
                     response_serializer=wakeline_dot_v1_dot_job__service__pb2.MarkJobReadResponse.SerializeToString,
+            ),
+            'DeferWake': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeferWake,
+                    request_deserializer=wakeline_dot_v1_dot_job__service__pb2.DeferWakeRequest.FromString,
+                    response_serializer=wakeline_dot_v1_dot_job__service__pb2.DeferWakeResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -445,5 +465,22 @@ class JobService(object):
         return grpc.experimental.unary_unary(request, target, '/wakeline.v1.JobService/MarkJobRead',
             wakeline_dot_v1_dot_job__service__pb2.MarkJobReadRequest.SerializeToString,
             wakeline_dot_v1_dot_job__service__pb2.MarkJobReadResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def DeferWake(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/wakeline.v1.JobService/DeferWake',
+            wakeline_dot_v1_dot_job__service__pb2.DeferWakeRequest.SerializeToString,
+            wakeline_dot_v1_dot_job__service__pb2.DeferWakeResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

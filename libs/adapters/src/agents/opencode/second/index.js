@@ -3,7 +3,7 @@
 // This is for OpenCode 2. It tells Wakeline's tools which session is calling, and lets Wakeline ask
 // this process about a session and add a message to it. Wakeline makes the decisions.
 
-import { forTheShell, listen, overtake, tell } from "../wakeline.js"
+import { forTheShell, forTheStandIn, listen, overtake, standIn, tell } from "../wakeline.js"
 
 /** Answers what both the server and the terminal UI can. `sessions` is OpenCode's API for them. */
 export async function answer(sessions, { ask, session: sessionID, message, text, description }) {
@@ -22,7 +22,7 @@ export async function answer(sessions, { ask, session: sessionID, message, text,
 }
 
 async function setup(ctx) {
-  const { directory, project } = ctx.location
+  const { directory, project, workspaceID } = ctx.location
   // A private server lasts as long as the OpenCode that started it.
   const OPENCODE_PID = `${process.argv.includes("--stdio") ? process.ppid : process.pid}`
   const started = Date.now()
@@ -63,7 +63,7 @@ async function setup(ctx) {
       // The user's command must run even if this fails. `wakeline run` then refuses.
       const rules = await shellRules(call).catch(() => {})
       const said = { ...rules, shell: call.sessionID, main, isSubAgent }
-      return void shells.set(`${call.sessionID} ${call.id}`, { command: call.input.command, said })
+      return void shells.set(`${call.sessionID} ${call.id}`, { input: call.input, said })
     }
     const said = { session: main, isSubAgent, directory, hasOwnVariables: true }
     call.input._opencode = said
@@ -76,11 +76,22 @@ async function setup(ctx) {
     for (const calls of [starting, shells]) calls.delete(`${sessionID} ${id}`)
   })
 
-  await ctx.shell.hook("create.before", ({ command, env }) => {
+  await ctx.shell.hook("create.before", (shell) => {
+    const { command, env, timeout } = shell
     // Several sessions may be starting the same command. Each shell finds its own by its session's id.
-    const all = [...shells.values()].filter((it) => it.command === command).map((it) => it.said)
+    const calls = [...shells].filter(([, it]) => it.input.command === command)
+    const all = calls.map(([, it]) => it.said)
     if (all.length === 1) seen.set(all[0].main, { ...seen.get(all[0].main), variables: { ...env } })
     Object.assign(env, { OPENCODE_PID, WAKELINE_OPENCODE_RULES: JSON.stringify(all) })
+
+    // OpenCode wakes for a background command itself, and a workspace's commands run on another machine.
+    if (all.length !== 1 || all[0].isSubAgent || workspaceID) return
+    const [[call, { input }]] = calls
+    const variables = input.background ? {} : forTheStandIn(wakeline, call, timeout, input.description)
+    const link = Object.keys(variables).length ? standIn(wakeline, shell.shell) : shell.shell
+    if (link === shell.shell) return
+    shell.shell = link
+    Object.assign(env, variables)
   })
 
   await ctx.session.hook("prompt", async ({ sessionID }) => {
@@ -105,6 +116,7 @@ async function setup(ctx) {
     if (request.overtakenBy === 1 && !seen.get(request.session)?.busy) seen.delete(request.session)
     const { at, busy, variables } = seen.get(request.session) ?? {}
     if (request.ask === "presence") return { generation: 2, started, at, busy }
+    if (request.ask === "awaited") return { awaited: shells.has(request.call) }
     if (request.ask === "variables") return { status: 200, body: variables }
     return answer(ctx.session, request)
   })

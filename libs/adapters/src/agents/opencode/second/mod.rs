@@ -22,9 +22,13 @@ pub struct Entry {
     error: Option<String>,
 }
 
-pub async fn send(session: &Session<'_>, delivery: &Delivery, text: &str) -> Result<(), LinkError> {
+pub async fn send(
+    session: &Session<'_>,
+    delivery: &Delivery,
+    text: &str,
+    heading: &str,
+) -> Result<(), LinkError> {
     // This is all that the person is shown of it.
-    let heading = text.lines().skip(1).find(|line| !line.is_empty()).unwrap_or_default();
     let description = format!("Wakeline: {heading}");
     let question = json!({ "ask": "send", "message": message_id(delivery), "text": text, "description": description });
     match session.ask::<Value>(question).await?.status {
