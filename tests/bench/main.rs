@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod agents;
 mod blocked;
 mod crowded;
 mod growth;
@@ -17,7 +18,7 @@ mod wakes;
 use load::Reports;
 use serde_json::Value;
 
-const CASES: [&str; 11] = [
+const CASES: [&str; 12] = [
     "wakeline",
     "wakeline-unary",
     "wakeline-file-ledger",
@@ -29,6 +30,7 @@ const CASES: [&str; 11] = [
     "growth",
     "crowded",
     "soak",
+    "agents",
 ];
 
 async fn run(case: &str) -> Value {
@@ -44,6 +46,7 @@ async fn run(case: &str) -> Value {
         "growth" => growth::run().await,
         "crowded" => crowded::run().await,
         "soak" => soak::run().await,
+        "agents" => agents::run().await,
         _ => unreachable!(),
     }
 }
