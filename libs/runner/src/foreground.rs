@@ -7,7 +7,6 @@ use std::{
     fs,
     io::{self, ErrorKind},
     os::fd::{AsFd, BorrowedFd, OwnedFd},
-    time::SystemTime,
 };
 
 use rustix::fs::fstat;
@@ -108,8 +107,8 @@ impl Foreground {
         client: &Client,
         wake: ContinuationSpec,
     ) -> Result<CreatedJob, LaunchError> {
-        let (dir, starting) = (self.spool.job(self.job.id), Starting { at: SystemTime::now() });
-        dir.sync().and_then(|()| dir.commit(&starting)).map_err(LaunchError::Spool)?;
+        let dir = self.spool.job(self.job.id);
+        dir.commit_start().map_err(LaunchError::Spool)?;
         let job = NewJob { continuations: vec![wake], ..self.job.clone() };
         let (created, may_exist) = create(client, &job).await;
         if created.is_err() && !may_exist {

@@ -4,13 +4,14 @@ use std::{
     fs::{self, File, TryLockError},
     io::{self, Write},
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use tempfile::NamedTempFile;
 
 use super::{
     append_private, create_private_dir, fifo, if_found,
-    stored::{self, Found, Stored, StoredJob},
+    stored::{self, Found, Starting, Stored, StoredJob},
 };
 
 /// Locked by whoever may still write to the folder. It is also the supervisor's stderr.
@@ -86,11 +87,12 @@ impl JobDir {
         dir.sync_all()
     }
 
-    /// Makes the folder itself and its record survive a power cut. This is left to the supervisor,
-    /// so that the launcher's caller does not wait for the disk.
-    pub fn sync(&self) -> io::Result<()> {
+    /// Records the start, once the folder and its record would survive a power cut. A launcher leaves
+    /// this to the supervisor, so that its caller does not wait for the disk.
+    pub fn commit_start(&self) -> io::Result<()> {
         File::open(self.0.join(StoredJob::FILE))?.sync_all()?;
-        File::open(self.0.join(".."))?.sync_all()
+        File::open(self.0.join(".."))?.sync_all()?;
+        self.commit(&Starting { at: SystemTime::now() })
     }
 
     fn draft<T: Stored>(&self, value: &T) -> io::Result<NamedTempFile> {

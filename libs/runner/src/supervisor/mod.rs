@@ -16,7 +16,7 @@ use std::{
     os::unix::process::CommandExt,
     process::{Child, ExitCode, Stdio},
     thread,
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use capture::Capture;
@@ -164,8 +164,7 @@ fn is_a_job(
 fn start(instructions: &Instructions, dir: &JobDir) -> Result<Child, String> {
     // A waiter does this when it makes the command a job, so a quick one waits for no disk.
     if !instructions.is_in_foreground {
-        dir.sync()
-            .and_then(|()| dir.commit(&Starting { at: SystemTime::now() }))
+        dir.commit_start()
             .map_err(|error| format!("cannot write to {}: {error}", dir.path().display()))?;
     }
     let what = if instructions.sandbox.is_some() { "the sandbox" } else { "the job's shim" };

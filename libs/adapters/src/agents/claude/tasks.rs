@@ -43,7 +43,7 @@ fn answer_file(pid: u32, call: &str, env: &Env) -> Option<PathBuf> {
     Some(Claude::profile_of(env).ok()?.open_sessions().file(pid, &format!("{call}.answer")))
 }
 
-/// The result of a job's task. A model sees it only if the hook has failed.
+/// The result of a job's task. A model sees it if the hook has failed, and when a session is resumed.
 pub fn task_ending(job: JobId, headline: &str) -> String {
     format!("Wakeline task {job}: {headline}\n{NOTHING_TO_DO}")
 }

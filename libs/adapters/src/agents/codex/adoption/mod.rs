@@ -26,10 +26,10 @@ const WITHDRAWAL: &str = "[Wakeline] This run exits with its turn, so no wake wi
 
 pub fn hook(hook @ Hook { pid, event, .. }: Hook) -> Result<HookWork> {
     let is_saved = event["transcript_path"].is_string();
-    let can_be_woken = is_saved && !exec::is_one(&Running::of(pid));
+    let can_be_woken = || is_saved && !exec::is_one(&Running::of(pid));
     let note = match event["hook_event_name"].as_str().filter(|_| event["agent_id"].is_null()) {
-        Some("Stop") if can_be_woken => return Ok(HookWork::Adopt(left_by_the_turn(hook)?)),
-        Some("SessionStart") if can_be_woken => PROMISE,
+        Some("Stop") if can_be_woken() => return Ok(HookWork::Adopt(left_by_the_turn(hook)?)),
+        Some("SessionStart") if can_be_woken() => PROMISE,
         Some("SessionStart") if event["source"] != "startup" => WITHDRAWAL,
         _ => return Ok(HookWork::Nothing),
     };
