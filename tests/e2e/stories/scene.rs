@@ -1,11 +1,12 @@
 //! A user at an agent's terminal.
 
-use std::ops::Deref;
+use std::{fs, ops::Deref};
 
 use serde_json::json;
 use wakeline_harness::{
     Promise, Terminal, Workbench, eventually,
     model::{Heard, start_job},
+    when,
 };
 
 use super::agents::Agent;
@@ -76,6 +77,18 @@ impl Scene {
         let prompt = format!("Anything else, {}?", self.model.heard().len());
         self.terminal.submit(&prompt).await;
         self.wakes_in_history(&prompt).await
+    }
+
+    /// Waits until Codex's one transcript says that its latest turn is complete.
+    pub async fn codex_ends_its_turn(&self) {
+        let pattern = self.user.home().join(".codex/sessions/**/*.jsonl");
+        let transcript = glob::glob(pattern.to_str().unwrap()).unwrap().next().unwrap().unwrap();
+        let last_of_each = async || {
+            let text = String::from_utf8_lossy(&fs::read(&transcript).unwrap()).into_owned();
+            let places = [r#""task_started""#, r#""task_complete""#].map(|it| text.rfind(it));
+            when(places, |[started, complete]| started < complete)
+        };
+        eventually("Codex end its turn", last_of_each).await;
     }
 
     pub async fn hears_the_wake(&self) -> String {
