@@ -155,6 +155,12 @@ need_namespace_tools() {
     zypper=iproute2 pacman=iproute2 apk=iproute2
 }
 
+# buildah looks for it, even when it makes no network.
+need_netavark() {
+  [ "$(uname)" != Linux ] || compgen -G '/usr/lib*/podman/netavark' >/dev/null ||
+    install_package netavark apt-get=netavark dnf=netavark zypper=netavark pacman=netavark apk=netavark
+}
+
 need_faketime() {
   have faketime || install_package faketime apt-get=faketime dnf=libfaketime zypper=libfaketime \
     pacman=libfaketime apk=libfaketime brew=libfaketime

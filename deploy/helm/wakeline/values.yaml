@@ -5,11 +5,19 @@ image:
   repository: ""
   # By default, the chart's appVersion.
   tag: ""
+  # Such as sha256:…. It then decides the image, whatever the tag.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# An account for the services, the console and the gateway, with no rights. The migration gets another,
+# which has the same annotations. To use one of yours instead, set defaults.serviceAccountName.
+serviceAccount:
+  create: false
+  annotations: {}
+
 database:
-  # The URL of the schema's owner.
+  # The URL of the schema's owner. A change to the Secret needs no restart.
   secretName: wakeline-database
   key: url
   # A Secret whose ca.crt signed the server's certificate, for sslmode=verify-full.
@@ -34,6 +42,11 @@ tls:
   # The services and the console accept only callers with a certificate from ca.crt.
   mutual: true
 
+# Issuers whose tokens stand in for Wakeline's own. See docs/identity.md. With `inCluster: true`, an
+# issuer's keys come from this cluster's API server.
+identity:
+  issuers: []
+
 # Flags of `wakeline serve`, for all three services. For example: {claim-lease: 45s}
 settings: {}
 # How long a stopping replica waits for open deliveries. The pods' grace period follows it.
@@ -48,7 +61,7 @@ otlp:
 # For the services and the console.
 extraEnv: []
 
-# Each of the five components may override any of these.
+# Each component may override any of these.
 defaults:
   replicas: 2
   autoscaling:
@@ -67,24 +80,52 @@ defaults:
   affinity: {}
   priorityClassName: ""
   serviceAccountName: ""
+  # Where the platform assigns the UID, as OpenShift does, set the three ids to null.
+  podSecurityContext:
+    runAsNonRoot: true
+    runAsUser: 65532
+    runAsGroup: 65532
+    fsGroup: 65532
+    seccompProfile: {type: RuntimeDefault}
+  securityContext:
+    allowPrivilegeEscalation: false
+    readOnlyRootFilesystem: true
+    capabilities: {drop: [ALL]}
+  # Such as a database's proxy. Each is a sidecar: it starts first, stops last, and lets the migration end.
+  extraContainers: []
+  extraVolumes: []
+  extraVolumeMounts: []
 
 jobEvents: {}
 dispatcher: {}
 sessionHealth: {}
 console: {}
 
+# Reports Kubernetes Jobs. See docs/kubernetes-jobs.md.
+watcher:
+  enabled: false
+  # Each namespace to watch, and the Secret whose token decides what its Jobs can wake. For example:
+  #   builds: {secretName: wakeline-builds, key: token}
+  namespaces: {}
+  # How long a Job may have no pod that runs.
+  startPatience: 10m
+
 gateway:
   image:
     repository: docker.io/nginxinc/nginx-unprivileged
     tag: 1.30-alpine
+    digest: ""
     pullPolicy: IfNotPresent
   workers: 2
   service:
     type: ClusterIP
     port: 7430
     annotations: {}
-  # Clients, and browsers, must show a certificate from ca.crt as well as a token.
+    loadBalancerSourceRanges: []
+  # Clients, and browsers, must show a certificate as well as a token.
   clientCertificates: false
+  # A Secret whose ca.crt signs those. It must be another authority than the services' own.
+  clientCaSecretName: ""
   # Another certificate, for clients that ask for one of these names.
   publicTls:
     hosts: []
@@ -102,6 +143,12 @@ networkPolicy:
     - ports: [{port: 5432}]
   collector:
     - ports: [{port: 4317}, {port: 4318}]
+  # From the watcher.
+  apiServer:
+    - ports: [{port: 443}, {port: 6443}]
+  # From the services, if there are any identity.issuers.
+  issuers:
+    - ports: [{port: 443}, {port: 6443}]
 
 monitoring:
   # These two need the Prometheus operator. Give them the labels that it selects by.

@@ -28,6 +28,11 @@ pub struct Globals {
     #[arg(long, global = true, env = "WAKELINE_TOKEN", hide_env_values = true)]
     token: Option<String>,
 
+    /// A file that holds your token, which is read again when it changes. For `serve`, the deployment's
+    #[arg(long, global = true, env = "WAKELINE_TOKEN_FILE", hide_env_values = true)]
+    #[arg(value_name = "PATH", hide_short_help = true)]
+    token_file: Option<String>,
+
     /// The dispatcher's address, if the deployment's URL does not lead to it
     #[arg(long, global = true, env = "WAKELINE_DISPATCHER_URL", hide_env_values = true)]
     #[arg(value_name = "URL", hide_short_help = true)]
@@ -91,6 +96,10 @@ impl Globals {
         given(&self.token)
     }
 
+    pub fn token_file(&self) -> Option<PathBuf> {
+        std::path::absolute(given(&self.token_file)?).ok()
+    }
+
     pub fn database_url(&self) -> Option<String> {
         given(&self.database_url)
     }
@@ -104,6 +113,7 @@ impl Globals {
         given(&self.url).map(|url| Remote {
             url,
             token: self.token(),
+            token_file: self.token_file().filter(|_| self.token().is_none()),
             dispatcher_url: given(&self.dispatcher_url),
             session_health_url: given(&self.session_health_url),
             tls: self.tls(),
@@ -132,9 +142,8 @@ impl Globals {
 
     /// A client of the deployment that the settings name, if they name one in full.
     pub(crate) fn remote_client(&self) -> Result<Option<Client>> {
-        let Some(remote) = self.remote() else { return Ok(None) };
-        let token = self.token().or_else(|| remote.url.starts_with("unix:").then(String::new));
-        Ok(token.map(|token| remote.client(&token)).transpose()?)
+        let remote = self.remote().filter(|it| it.has_a_token() || it.url.starts_with("unix:"));
+        Ok(remote.map(|remote| remote.own_client()).transpose()?)
     }
 
     /// A client for a command that needs neither a runner nor an adapter.

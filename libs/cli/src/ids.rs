@@ -58,7 +58,10 @@ pub async fn job_or_continuation(client: &Client, prefix: &IdPrefix) -> Result<O
     (!found.is_empty()).then(|| the_one("job or continuation", prefix, found)).transpose()
 }
 
-async fn jobs(client: &Client, prefix: &IdPrefix) -> Result<Vec<JobId>> {
+pub async fn jobs(
+    client: &Client,
+    prefix: &IdPrefix,
+) -> Result<Vec<JobId>, wakeline_client::Error> {
     let filter = JobFilter { id_prefix: Some(prefix.clone()), ..JobFilter::default() };
     Ok(client.jobs(filter, a_few()).await?.items.iter().map(|job| job.id).collect())
 }
@@ -68,7 +71,7 @@ async fn continuations(client: &Client, prefix: &IdPrefix) -> Result<Vec<Continu
     Ok(client.continuations(filter, a_few()).await?.items.iter().map(|one| one.id).collect())
 }
 
-fn the_one<T: Display + Copy>(kind: &str, prefix: &IdPrefix, found: Vec<T>) -> Result<T> {
+pub fn the_one<T: Display + Copy>(kind: &str, prefix: &IdPrefix, found: Vec<T>) -> Result<T> {
     match found[..] {
         [] => bail!("no {kind}'s id starts with {prefix}; see `wakeline {kind} list`"),
         [one] => Ok(one),

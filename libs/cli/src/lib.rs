@@ -11,6 +11,7 @@ mod conversation;
 mod demo;
 mod doctor;
 mod drain;
+mod exec;
 mod health;
 mod hook;
 mod ids;
@@ -20,6 +21,7 @@ mod lists;
 mod log_reader;
 mod mcp;
 mod output;
+mod patience;
 mod recycle;
 mod remark;
 mod rules;
@@ -50,6 +52,10 @@ pub use stack::up;
 pub enum Command {
     /// Start a detached job, register its wake, and return at once
     Run(run::RunArgs),
+    /// Run a command in the foreground, as in CI, and report it as a job that was created elsewhere
+    ///
+    /// Its input, output and exit code pass through. It runs and ends the same if Wakeline is down.
+    Exec(exec::ExecArgs),
     /// Block until a job ends, print its result, and exit with its code
     ///
     /// The code is 128 plus the signal for a job that was killed, and 125 if there is none.
@@ -79,7 +85,7 @@ pub enum Command {
     /// Make, list and revoke tenants' tokens
     #[command(subcommand)]
     Token(token::TokenCommand),
-    /// See and set a tenant's quota
+    /// List and delete tenants, and see and set their quotas
     #[command(subcommand)]
     Tenant(tenant::TenantCommand),
     /// Show the change that connects an agent to Wakeline, ask, and apply it
@@ -103,6 +109,7 @@ impl Command {
     pub async fn run(self, globals: &Globals) -> Exit {
         match self {
             Self::Run(args) => run::run(args, globals).await,
+            Self::Exec(args) => exec::exec(args, globals).await,
             Self::Wait(args) => wait::wait(args, globals).await,
             Self::Job(command) => command.run(globals).await,
             Self::Continuation(command) => command.run(globals).await,

@@ -35,8 +35,10 @@ pub fn report_failure(error: &anyhow::Error) -> ExitCode {
     let code = service.and_then(wakeline_client::Error::code);
     let heading = style("error:").for_stderr().red().bold();
     match service {
-        _ if code == Some(Code::Unauthenticated) => {
-            note(format!("{heading} the token was refused; check WAKELINE_TOKEN"));
+        Some(refusal) if refusal.reason() == Some("BAD_TOKEN") => {
+            note(format!(
+                "{heading} the token was refused; check WAKELINE_TOKEN or WAKELINE_TOKEN_FILE"
+            ));
         }
         Some(wakeline_client::Error::Unreachable(_)) => {
             note(format!("{heading} {error:#}; `wakeline doctor` looks for the cause"));

@@ -62,6 +62,11 @@ pub struct RunArgs {
     #[arg(long)]
     tty: bool,
 
+    /// The command only watches something else, so start it again after a reboot. It is kept on disk,
+    /// and then gets a login shell's environment
+    #[arg(long)]
+    restartable: bool,
+
     /// The most disk that the job's logs may take
     #[arg(long, value_name = "BYTES", env = "WAKELINE_LOG_CAP", default_value_t = DEFAULT_LOG_CAP)]
     #[arg(hide_short_help = true)]
@@ -103,6 +108,7 @@ pub async fn run(args: RunArgs, globals: &Globals) -> Exit {
         no_tail: args.no_tail,
         tty: args.tty,
         log_cap: args.log_cap,
+        is_restartable: args.restartable,
         ..in_this_shell(args.command)?
     };
     job.validate()?;
@@ -115,7 +121,10 @@ pub async fn run(args: RunArgs, globals: &Globals) -> Exit {
     let for_an_agent = wake.as_ref().filter(|it| it.is_own).map(|_| CheckIns::FOR_AGENTS);
     job.check_ins.quiet_after = args.quiet_after.map_or(for_an_agent, |given| given.0);
     let has_a_pattern = job.check_ins.ready.is_some();
-    job.log_reader = log_reader::for_shell(wake.as_ref().is_none_or(|it| it.is_own), globals)?;
+    // A host on another machine could run no path of this one, so it is left to the service's copy.
+    if client.is_local() || wake.as_ref().is_none_or(|it| it.is_here) {
+        job.log_reader = log_reader::for_shell(wake.as_ref().is_none_or(|it| it.is_own), globals)?;
+    }
     let home = globals.home()?;
     job.masked.extend(home.secrets());
     let spool = Spool::open(&home.jobs_dir())?;

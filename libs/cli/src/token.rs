@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use wakeline_client::{
-    HostPattern, IdPrefix, JobId, NewToken, Rights, Scope, Tenant, Token, TokenName,
+    HostPattern, IdPrefix, JobId, NewToken, Revocation, Rights, Scope, Tenant, Token, TokenName,
 };
 
 use crate::{
@@ -12,6 +12,8 @@ use crate::{
     lists::Limit,
     output::{ago, note, print, short, span, table, until},
 };
+
+const HEADING: [&str; 6] = ["ID", "NAME", "SCOPES", "FOR", "MADE", "END"];
 
 #[derive(clap::Subcommand)]
 pub enum TokenCommand {
@@ -28,6 +30,9 @@ pub enum TokenCommand {
     Revoke {
         /// The token's id, or the start of it
         id: IdPrefix,
+        /// Also end every token that an admin's made, and every token that those made
+        #[arg(long)]
+        with_descendants: bool,
         #[command(flatten)]
         of: OfTenant,
     },
@@ -95,24 +100,41 @@ impl TokenCommand {
             Self::List { of, limit } => {
                 let page = async |page| client.tokens(of.tenant.as_ref(), None, page).await;
                 let tokens = limit.fetch(page).await?;
-                let heading = ["ID", "NAME", "SCOPES", "FOR", "MADE", "END"];
                 let text = match tokens.is_empty() {
                     true => "No tokens. `wakeline token create` makes one.".into(),
-                    false => table(heading, tokens.iter().map(row)),
+                    false => table(HEADING, tokens.iter().map(row)),
                 };
                 print(globals, tokens.iter().map(as_json).collect(), text)
             }
-            Self::Revoke { id, of } => {
+            Self::Revoke { id, with_descendants, of } => {
                 let id = ids::token(&client, of.tenant.as_ref(), &id).await?;
-                let token = client.revoke_token(of.tenant.as_ref(), id).await?;
-                print(
-                    globals,
-                    as_json(&token),
-                    format!("Revoked token {} ({}).", short(id), token.name),
-                )
+                let revoked = client.revoke(of.tenant.as_ref(), id, with_descendants).await?;
+                let mut value = as_json(&revoked.token);
+                value["descendants"] = revoked.descendants.iter().map(as_json).collect();
+                value["descendant_count"] = revoked.descendant_count.into();
+                print(globals, value, revocation(&revoked, with_descendants))
             }
         }
     }
+}
+
+fn revocation(
+    Revocation { token, descendants, descendant_count }: &Revocation,
+    have_ended: bool,
+) -> String {
+    let mut words = format!("Revoked token {} ({}).", short(token.id), token.name);
+    if *descendant_count > 0 {
+        let fate = if have_ended { "were revoked with it" } else { "still work" };
+        let listed = table(HEADING, descendants.iter().map(row));
+        words += &format!(
+            "\nTokens that came from it, and {fate}: {descendant_count}.\n{}",
+            listed.trim_end()
+        );
+    }
+    if *descendant_count > 0 && !have_ended {
+        words += "\nTo end them all, run this command again with --with-descendants.";
+    }
+    words
 }
 
 fn as_json(token: &Token) -> Value {

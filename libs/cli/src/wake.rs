@@ -39,6 +39,8 @@ pub struct Wish {
     pub spec: ContinuationSpec,
     /// Whether it is for the conversation that is asking.
     pub is_own: bool,
+    /// Whether its host is known to run on this machine.
+    pub is_here: bool,
     pub prospect: Prospect,
 }
 
@@ -61,7 +63,9 @@ impl WakeArgs {
             ContinuationSpec { conversation, only_on_failure, record_only, group, fail_fast };
         let is_own = [wanted, &spec.conversation].map(Some).contains(&caller.as_ref());
         let speaker = speaker.filter(|_| is_own).unwrap_or_default();
-        Ok(Some(Wish { spec, is_own, prospect: Prospect { obstacle, speaker } }))
+        let is_here =
+            is_own || is_built_in(&wanted.host) || wanted.host.as_str() == wakeline_acp::NAME;
+        Ok(Some(Wish { spec, is_own, is_here, prospect: Prospect { obstacle, speaker } }))
     }
 }
 

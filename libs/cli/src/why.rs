@@ -2,7 +2,7 @@
 
 use anyhow::bail;
 use serde_json::{Value, json};
-use wakeline_client::{Attempt, Continuation, IdPrefix, Job, TraceContext};
+use wakeline_client::{Attempt, Continuation, IdPrefix, Job, Reason, TraceContext};
 
 use crate::{
     Exit, Globals, continuation,
@@ -46,6 +46,12 @@ pub async fn why(WhyArgs { id }: WhyArgs, globals: &Globals) -> Exit {
     };
     let mut timeline = job_moments(&job);
     timeline.extend(wakes.iter().flat_map(wake_moments));
+    for wake in wakes.iter().filter(|wake| wake.reason.as_deref() == Some(Reason::Paused.as_str()))
+    {
+        let status = client.conversation(&wake.conversation).await?;
+        let paused = by(&format!("{} paused", wake.conversation), &status.paused_by);
+        timeline.extend(status.paused_at.map(|at| (at, paused)));
+    }
 
     let of_job = (Named::Job(job.id), job.status(), job_advice(&job, &wakes), &job.trace);
     let mut standings = vec![of_job];
@@ -89,7 +95,7 @@ fn job_moments(job: &Job) -> Vec<Moment> {
     let moments = [
         (Some(job.created_at), with(format!("job {} created", short(job.work_id())), &job.label)),
         (job.started_at, "job started".into()),
-        (job.stop_requested_at, "stop asked for".into()),
+        (job.stop_requested_at, by("stop asked for", &job.stop_requested_by)),
         (job.ended_at, format!("{ended} as {}", ending.unwrap_or_default())),
     ];
     let notes = job.notes.iter().map(|note| {
@@ -132,6 +138,10 @@ fn answer(attempt: &Attempt) -> String {
         Some(turn) => with(format!("{said}; its turn is {}", turn.state), &turn.detail),
         None => with(said, &attempt.detail),
     }
+}
+
+fn by(what: &str, who: &str) -> String {
+    if who.is_empty() { what.into() } else { format!("{what} by {who}") }
 }
 
 fn with(words: String, detail: &str) -> String {

@@ -1,27 +1,20 @@
 //! Connections, and what every call carries.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
-use tonic::{
-    Request,
-    metadata::AsciiMetadataValue,
-    transport::{Channel, ClientTlsConfig},
-};
+use tonic::Request;
 
-use crate::{Error, TlsFiles, TraceContext, endpoint::Endpoint, trace};
+use crate::{Error, TlsFiles, TraceContext, bearer::Bearer, endpoint::Endpoint, trace};
 
 /// A handle on one Wakeline deployment. It connects on first use, reconnects by itself, and is
 /// cheap to clone. It must be made within a Tokio runtime.
 #[derive(Debug, Clone)]
 pub struct Client {
-    pub(crate) job_events: Channel,
-    pub(crate) dispatcher: Channel,
-    pub(crate) dispatcher_endpoint: Endpoint,
-    pub(crate) session_health: Channel,
-    pub(crate) session_health_endpoint: Endpoint,
-    /// Absent for the owner of a local stack, whose socket asks for none.
-    authorization: Option<AsciiMetadataValue>,
-    tls: Option<ClientTlsConfig>,
+    pub(crate) job_events: Endpoint,
+    pub(crate) dispatcher: Endpoint,
+    pub(crate) session_health: Endpoint,
+    bearer: Bearer,
+    tls: TlsFiles,
     trace: Option<TraceContext>,
     timeout: Duration,
 }
@@ -33,21 +26,16 @@ impl Client {
         Self::new_with_tls(url, token, &TlsFiles::default())
     }
 
-    /// For a private authority, or mutual TLS. The files are read once, now.
+    /// For a private authority, or mutual TLS. The files are read again when they change.
     pub fn new_with_tls(url: &str, token: &str, files: &TlsFiles) -> Result<Self, Error> {
-        let tls = (*files != TlsFiles::default()).then(|| files.for_client()).transpose();
-        let tls = tls.map_err(|unusable| Error::Settings(unusable.0))?;
-        let endpoint = Endpoint::new(url, tls.as_ref())?;
+        let endpoint = Endpoint::new(url, files)?;
         let is_owner = endpoint.is_socket() && token.is_empty();
-        let channel = endpoint.connect_lazy();
         Ok(Self {
-            job_events: channel.clone(),
-            dispatcher: channel.clone(),
-            dispatcher_endpoint: endpoint.clone(),
-            session_health: channel,
-            session_health_endpoint: endpoint,
-            authorization: (!is_owner).then(|| authorization(token)).transpose()?,
-            tls,
+            job_events: endpoint.clone(),
+            dispatcher: endpoint.clone(),
+            session_health: endpoint,
+            bearer: if is_owner { Bearer::Owner } else { Bearer::given(token)? },
+            tls: files.clone(),
             trace: None,
             timeout: Duration::from_secs(30),
         })
@@ -55,19 +43,38 @@ impl Client {
 
     /// For a deployment in which the dispatcher has an address of its own.
     pub fn with_dispatcher_url(self, url: &str) -> Result<Self, Error> {
-        let endpoint = Endpoint::new(url, self.tls.as_ref())?;
-        Ok(Self { dispatcher: endpoint.connect_lazy(), dispatcher_endpoint: endpoint, ..self })
+        Ok(Self { dispatcher: Endpoint::new(url, &self.tls)?, ..self })
     }
 
     /// The same for session-health.
     pub fn with_session_health_url(self, url: &str) -> Result<Self, Error> {
-        let at = Endpoint::new(url, self.tls.as_ref())?;
-        Ok(Self { session_health: at.connect_lazy(), session_health_endpoint: at, ..self })
+        Ok(Self { session_health: Endpoint::new(url, &self.tls)?, ..self })
     }
 
     /// Another caller on the same connections.
     pub fn with_token(&self, token: &str) -> Result<Self, Error> {
-        Ok(Self { authorization: Some(authorization(token)?), ..self.clone() })
+        Ok(Self { bearer: Bearer::given(token)?, ..self.clone() })
+    }
+
+    /// The same, with the token that this file holds at each call. A host or a runtime whose token is
+    /// refused then goes on trying, until the file has a good one.
+    pub fn with_token_file(&self, path: impl AsRef<Path>) -> Result<Self, Error> {
+        Ok(Self { bearer: Bearer::in_file(path.as_ref())?, ..self.clone() })
+    }
+
+    /// The same, for a file that may get its first token later. Until then, calls are refused.
+    pub fn awaiting_token_file(&self, path: impl AsRef<Path>) -> Self {
+        Self { bearer: Bearer::awaited_in(path.as_ref()), ..self.clone() }
+    }
+
+    /// Whether a call that was refused for its token may pass later.
+    pub fn may_get_another_token(&self) -> bool {
+        matches!(self.bearer, Bearer::InFile(..))
+    }
+
+    /// Whether this is a client of a local stack's socket.
+    pub fn is_local(&self) -> bool {
+        self.job_events.is_socket()
     }
 
     /// Makes each call a child of this span. Without it, a call is a child of the current span of
@@ -98,17 +105,10 @@ impl Client {
 
     pub(crate) fn stream_request<T>(&self, message: T) -> Request<T> {
         let mut request = Request::new(message);
-        if let Some(authorization) = &self.authorization {
-            request.metadata_mut().insert("authorization", authorization.clone());
+        if let Some(authorization) = self.bearer.header() {
+            request.metadata_mut().insert("authorization", authorization);
         }
         trace::send(self.trace.as_ref(), request.metadata_mut());
         request
     }
-}
-
-fn authorization(token: &str) -> Result<AsciiMetadataValue, Error> {
-    let mut value = AsciiMetadataValue::try_from(format!("Bearer {}", token.trim()))
-        .map_err(|_| Error::Settings("the token must be one line of ASCII".into()))?;
-    value.set_sensitive(true);
-    Ok(value)
 }

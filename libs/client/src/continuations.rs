@@ -14,7 +14,7 @@ use crate::{
 
 impl Client {
     fn continuation_service(&self) -> ContinuationServiceClient<Channel> {
-        ContinuationServiceClient::new(self.dispatcher.clone())
+        ContinuationServiceClient::new(self.dispatcher.channel())
     }
 
     pub async fn continuation(&self, id: ContinuationId) -> Result<Continuation, Error> {

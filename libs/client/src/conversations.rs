@@ -10,7 +10,7 @@ use crate::{Client, Conversation, ConversationId, ConversationStatus, Error};
 
 impl Client {
     fn conversation_service(&self) -> ConversationServiceClient<Channel> {
-        ConversationServiceClient::new(self.dispatcher.clone())
+        ConversationServiceClient::new(self.dispatcher.channel())
     }
 
     /// Whether it is paused, over its budget, or succeeded by another.

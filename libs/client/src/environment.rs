@@ -21,12 +21,18 @@ impl Client {
     /// that variable it is the local stack, which `wakeline up` is run to start and find.
     pub async fn from_env() -> Result<Self, Error> {
         let Some(url) = setting("WAKELINE_URL") else { return local_stack().await };
-        let token = setting("WAKELINE_TOKEN").ok_or_else(|| {
-            Error::Settings("WAKELINE_URL is set, so set WAKELINE_TOKEN too".into())
-        })?;
         let [ca, cert, key] = ["WAKELINE_TLS_CA", "WAKELINE_TLS_CERT", "WAKELINE_TLS_KEY"]
             .map(|name| setting(name).map(PathBuf::from));
-        let mut client = Self::new_with_tls(&url, &token, &TlsFiles { ca, cert, key })?;
+        let tls = TlsFiles { ca, cert, key };
+        let mut client = match (setting("WAKELINE_TOKEN"), setting("WAKELINE_TOKEN_FILE")) {
+            (Some(token), _) => Self::new_with_tls(&url, &token, &tls)?,
+            (None, Some(file)) => Self::new_with_tls(&url, "", &tls)?.with_token_file(file)?,
+            (None, None) => {
+                let problem =
+                    "WAKELINE_URL is set, so set WAKELINE_TOKEN or WAKELINE_TOKEN_FILE too";
+                return Err(Error::Settings(problem.into()));
+            }
+        };
         if let Some(url) = setting("WAKELINE_DISPATCHER_URL") {
             client = client.with_dispatcher_url(&url)?;
         }

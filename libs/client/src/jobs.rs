@@ -25,8 +25,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const EVENTS_PER_MESSAGE: usize = 15;
 
 impl Client {
-    fn job_service(&self) -> JobServiceClient<Channel> {
-        JobServiceClient::new(self.job_events.clone())
+    pub(crate) fn job_service(&self) -> JobServiceClient<Channel> {
+        JobServiceClient::new(self.job_events.channel())
     }
 
     /// Creates a job and its continuations in one commit, or finds the job that has the key.

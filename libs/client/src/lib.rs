@@ -7,6 +7,7 @@
 //! Later releases may add fields to structs and variants to enums. Build values with their
 //! constructors or `..Default::default()`, and end patterns with `..` or `_`.
 
+mod bearer;
 mod client;
 mod continuations;
 mod conversations;
@@ -16,6 +17,7 @@ mod error;
 mod host;
 mod jobs;
 mod ledger;
+mod logs;
 mod runner;
 mod runtime;
 mod sessions;
@@ -48,11 +50,12 @@ pub use wakeline_domain::{
     DeliveryText, Disposition, Envelope, Evidence, Excerpt, ExecutionId, Failure, Generation,
     GenerationState, Grade, GroupName, Health, Hold, HoldCategory, HoldStatus, HostName,
     HostPattern, IdPrefix, InstanceId, Invalid, IssuedToken, Job, JobEvent, JobFilter, JobId,
-    JobKey, JobNote, JobState, LedgerId, LogReader, Member, NewJob, NewToken, NewsKind, Outcome,
-    Page, PageRequest, Parent, Passage, Program, Quota, QuotaChange, Reason, Receipt, Refusal,
-    Registration, ReplicaId, Resolution, Rights, RunnerId, RunnerInstance, RuntimeId, RuntimeState,
-    RuntimeStatus, Scope, Session, SessionFilter, SessionState, Stall, Tail, Tenant, TenantStatus,
-    Timestamp, Token, TokenId, TokenName, TraceContext, Turn, TurnState, Validation, Wake, limits,
+    JobKey, JobNote, JobState, LedgerId, LogCopy, LogReader, LogReceipt, Member, NewJob, NewToken,
+    NewsKind, Outcome, Page, PageRequest, Parent, Passage, Program, Quota, QuotaChange, Reason,
+    Receipt, Refusal, Registration, ReplicaId, Resolution, Revocation, Rights, RunnerId,
+    RunnerInstance, RuntimeId, RuntimeState, RuntimeStatus, Scope, Session, SessionFilter,
+    SessionState, Stall, Tail, Tenant, TenantStatus, Timestamp, Token, TokenId, TokenName,
+    TraceContext, Turn, TurnState, Validation, Wake, limits,
 };
 /// The wording that the command line and the console share. It is no part of the SDK, and may change.
 #[doc(hidden)]

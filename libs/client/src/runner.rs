@@ -57,7 +57,7 @@ impl RunnerLease {
     pub async fn renew(&mut self) -> Result<&[JobId], Error> {
         let runner = Some(self.instance.clone().into());
         let mut service: RunnerServiceClient<Channel> =
-            RunnerServiceClient::new(self.client.job_events.clone());
+            RunnerServiceClient::new(self.client.job_events.channel());
         let interval = match self.renew_interval {
             None => {
                 let Self { may_sleep, disposable, .. } = *self;

@@ -18,7 +18,7 @@ const CLOSE_PATIENCE: Duration = Duration::from_secs(60);
 
 impl Client {
     fn session_service(&self) -> SessionServiceClient<Channel> {
-        SessionServiceClient::new(self.session_health.clone())
+        SessionServiceClient::new(self.session_health.channel())
             .max_decoding_message_size(limits::SNAPSHOT_BYTES)
     }
 

@@ -6,7 +6,7 @@ use backon::ExponentialBuilder;
 use futures::FutureExt;
 use tonic::Code;
 
-use crate::{Error, limits};
+use crate::{Client, Error, limits};
 
 pub const WELCOME_DEADLINE: Duration = Duration::from_secs(10);
 pub const RECONNECT: ExponentialBuilder = ExponentialBuilder::new()
@@ -15,20 +15,30 @@ pub const RECONNECT: ExponentialBuilder = ExponentialBuilder::new()
     .with_jitter()
     .without_max_times();
 
-pub fn is_final(error: &Error) -> bool {
-    let refusals = [Code::Unauthenticated, Code::PermissionDenied, Code::InvalidArgument];
-    error.code().is_some_and(|code| refusals.contains(&code)) || error.is_replaced()
-}
-
-/// Fails if trying again could not help, and otherwise hands the error back.
-pub fn passing(error: Error, service: &str, was_welcomed: bool) -> Result<Error, Error> {
-    match error.code() {
-        _ if is_final(&error) => Err(error),
-        // An ingress says this too, while it has no route to a service that is restarting.
-        Some(Code::Unimplemented) if !was_welcomed => {
-            Err(Error::Settings(format!("that address is not {service}'s; set {service}'s URL")))
+impl Client {
+    pub(crate) fn is_final(&self, error: &Error) -> bool {
+        match error.code() {
+            Some(Code::Unauthenticated) => !self.may_get_another_token(),
+            Some(Code::PermissionDenied | Code::InvalidArgument) => true,
+            _ => error.is_replaced(),
         }
-        _ => Ok(error),
+    }
+
+    /// Fails if trying again could not help, and otherwise hands the error back.
+    pub(crate) fn passing(
+        &self,
+        error: Error,
+        service: &str,
+        was_welcomed: bool,
+    ) -> Result<Error, Error> {
+        match error.code() {
+            _ if self.is_final(&error) => Err(error),
+            // An ingress says this too, while it has no route to a service that is restarting.
+            Some(Code::Unimplemented) if !was_welcomed => Err(Error::Settings(format!(
+                "that address is not {service}'s; set {service}'s URL"
+            ))),
+            _ => Ok(error),
+        }
     }
 }
 

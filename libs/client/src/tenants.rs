@@ -9,8 +9,8 @@ use wakeline_proto::{
 };
 
 use crate::{
-    Client, Error, IssuedToken, NewToken, Page, PageRequest, QuotaChange, Tenant, TenantStatus,
-    Token, TokenId,
+    Client, Error, IssuedToken, NewToken, Page, PageRequest, QuotaChange, Revocation, Tenant,
+    TenantStatus, Token, TokenId,
 };
 
 fn text(value: Option<impl ToString>) -> String {
@@ -19,7 +19,7 @@ fn text(value: Option<impl ToString>) -> String {
 
 impl Client {
     fn tenant_service(&self) -> TenantServiceClient<Channel> {
-        TenantServiceClient::new(self.job_events.clone())
+        TenantServiceClient::new(self.job_events.channel())
     }
 
     /// A token that is no admin's can make only narrower ones, which expire, and end with it.
@@ -68,9 +68,47 @@ impl Client {
 
     /// Ends a token, its children and their streams.
     pub async fn revoke_token(&self, tenant: Option<&Tenant>, id: TokenId) -> Result<Token, Error> {
-        let request = v1::RevokeTokenRequest { tenant: text(tenant), token_id: id.to_string() };
+        Ok(self.revoke(tenant, id, false).await?.token)
+    }
+
+    /// The same, and names the other living tokens that came from it. `with_descendants` ends those too.
+    pub async fn revoke(
+        &self,
+        tenant: Option<&Tenant>,
+        id: TokenId,
+        with_descendants: bool,
+    ) -> Result<Revocation, Error> {
+        let request = v1::RevokeTokenRequest {
+            tenant: text(tenant),
+            token_id: id.to_string(),
+            with_descendants,
+        };
         let response = self.tenant_service().revoke_token(self.request(request)).await?;
-        Ok(required(response.into_inner().token, "token")?)
+        Ok(response.into_inner().try_into()?)
+    }
+
+    /// One page of tenants, by name. It needs the deployment's token, and ignores the page's size.
+    pub async fn tenants(&self, page: PageRequest) -> Result<Page<TenantStatus>, Error> {
+        let request = self.request(v1::ListTenantsRequest { page_token: page.token });
+        let response = self.tenant_service().list_tenants(request).await?.into_inner();
+        Ok(Page {
+            items: items(response.tenants, "tenants", usize::MAX)?,
+            next_token: Some(response.next_page_token).filter(|token| !token.is_empty()),
+        })
+    }
+
+    /// Deletes all that a tenant has, and returns how many records that was. It needs the deployment's
+    /// token. After a failure, call it again for the rest.
+    pub async fn delete_tenant(&self, tenant: &Tenant) -> Result<u64, Error> {
+        let mut deleted = 0;
+        loop {
+            let request = self.request(v1::DeleteTenantRequest { tenant: tenant.to_string() });
+            let response = self.tenant_service().delete_tenant(request).await?.into_inner();
+            deleted += response.deleted;
+            if response.done {
+                return Ok(deleted);
+            }
+        }
     }
 
     pub async fn tenant(&self, tenant: Option<&Tenant>) -> Result<TenantStatus, Error> {

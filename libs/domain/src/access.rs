@@ -125,6 +125,15 @@ pub struct Token {
     pub revoked_at: Option<Timestamp>,
 }
 
+/// A revoked token, and the living tokens that came from it and do not end with it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Revocation {
+    pub token: Token,
+    /// The newest 100. They have been revoked too if that was asked for.
+    pub descendants: Vec<Token>,
+    pub descendant_count: u64,
+}
+
 #[derive(Clone)]
 pub struct IssuedToken {
     /// Only its hash is stored, so it cannot be shown again.

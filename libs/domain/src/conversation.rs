@@ -31,6 +31,8 @@ impl Budget {
 pub struct ConversationStatus {
     pub conversation: Conversation,
     pub paused_at: Option<Timestamp>,
+    /// The name of the token that paused it. Empty if that is not known.
+    pub paused_by: String,
     /// Absent while the budget allows a turn.
     pub budget_returns_at: Option<Timestamp>,
     pub successor: Option<ConversationId>,

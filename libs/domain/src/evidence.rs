@@ -13,7 +13,7 @@ pub struct Evidence {
     /// What the wake shows of the output. `None` if that is just the tails.
     #[serde(default)]
     pub excerpt: Option<Excerpt>,
-    /// `None` if no way to read its log is known, as for a job that ran elsewhere.
+    /// `None` if no way to read its log is known.
     #[serde(default)]
     pub log_reader: Option<LogReader>,
 }

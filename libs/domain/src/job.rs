@@ -111,6 +111,8 @@ pub struct Job {
     pub started_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
     pub stop_requested_at: Option<Timestamp>,
+    /// The name of the token that asked. Empty if that is not known.
+    pub stop_requested_by: String,
     pub outcome: Option<Outcome>,
     /// Absent until the job ends, once it has been pruned, and in lists.
     pub evidence: Option<Evidence>,

@@ -80,6 +80,14 @@ pub enum Liveness {
 }
 
 impl Lease {
+    /// For a job that runs elsewhere and has not started. It may be in a queue, where nothing can
+    /// renew it, so it has only a deadline: its own, or else one after `longest_wait`.
+    pub fn before_start(self, longest_wait: Duration) -> Self {
+        let lease = self.grace.map_or(Duration::ZERO, |grace| grace.lost_after);
+        let deadline = self.deadline.unwrap_or(self.heard_at + longest_wait.max(lease));
+        Self { grace: None, deadline: Some(deadline), ..self }
+    }
+
     pub fn judge(&self, now: Uptime) -> Liveness {
         let lost = |reason, detail: &str| {
             Liveness::Lost(Outcome::new(JobState::Lost).because(reason, detail))

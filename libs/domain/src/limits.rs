@@ -17,6 +17,9 @@ pub const TAIL_LINES_AFTER_SUCCESS: usize = 5;
 pub const TAIL_BYTES: usize = 4 * 1024;
 /// Of both streams together, with the marks of their gaps.
 pub const EXCERPT_BYTES: usize = 8 * 1024;
+/// What is kept of each stream of a job that ran elsewhere: its start, and its end.
+pub const LOG_HEAD_BYTES: usize = 1 << 20;
+pub const LOG_TAIL_BYTES: usize = 3 << 20;
 pub const ARTIFACTS: usize = 16;
 pub const VALIDATIONS: usize = 16;
 pub const NOTES: usize = 16;
@@ -40,6 +43,8 @@ pub const HOLDS_LISTED: usize = 32;
 pub const TOKEN_HOSTS: usize = 64;
 /// Of those that have not expired, and that one token made without being an admin's.
 pub const TOKEN_CHILDREN: usize = 10_000;
+/// Admins' tokens, each made by the one before.
+pub const TOKEN_GENERATIONS: usize = 64;
 pub const CHILD_TOKEN_DAYS: u64 = 30;
 pub const QUOTA: u32 = 1_000_000;
 

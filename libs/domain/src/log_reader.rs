@@ -15,6 +15,8 @@ pub enum LogReader {
     Command,
     /// The program by its path. Reading a log needs no service, so this works in a sandbox too.
     Program(Program),
+    /// The service's copy, which the tools and the command read from any machine.
+    Copy,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

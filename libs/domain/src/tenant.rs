@@ -11,6 +11,8 @@ pub struct Quota {
     pub open_wakes: Option<u32>,
     /// Calls and streams in progress, at each replica.
     pub open_calls: Option<u32>,
+    /// Mebibytes of its jobs' logs, compressed.
+    pub log_mib: Option<u32>,
 }
 
 /// A change to a [`Quota`]. `None` keeps a limit as it is, and `Some(None)` removes it.
@@ -19,6 +21,7 @@ pub struct QuotaChange {
     pub open_jobs: Option<Option<u32>>,
     pub open_wakes: Option<Option<u32>>,
     pub open_calls: Option<Option<u32>>,
+    pub log_mib: Option<Option<u32>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,6 +32,8 @@ pub struct TenantStatus {
     pub open_jobs: u32,
     /// Counted likewise.
     pub open_wakes: u32,
+    /// What its jobs' logs take, compressed.
+    pub log_bytes: u64,
 }
 
 impl TenantStatus {

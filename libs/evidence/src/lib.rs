@@ -4,11 +4,13 @@
 //! secrets are removed, and only then is it cut. Cutting earlier would leave half of a key, which
 //! nothing recognizes.
 
+mod copy;
 mod detect;
 mod excerpt;
 mod junit;
 mod masker;
 mod output;
+mod recording;
 mod render;
 mod sanitize;
 mod screen;
@@ -16,10 +18,12 @@ mod secrets;
 mod tail;
 mod text;
 
+pub use copy::redact_log;
 pub use excerpt::excerpt_of;
 pub use junit::{read_junit, read_junit_set};
 pub use masker::Masker;
 pub use output::{OutputBuffer, evidence_of};
+pub use recording::{Recording, recorded};
 pub use render::{NOTICE, WORDING, headline, name_of, quote, render_job, render_turn};
 pub use sanitize::sanitize;
 pub use secrets::Secrets;

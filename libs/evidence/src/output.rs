@@ -40,6 +40,12 @@ impl OutputBuffer {
         self.tail.resume_at(offset);
     }
 
+    /// The same, with a line that says how many bytes were not kept.
+    pub fn skip_to(&mut self, offset: u64, skipped: u64) {
+        self.push(format!("\n[wakeline: {skipped} bytes were not kept]\n").as_bytes());
+        self.resume_at(offset);
+    }
+
     /// How much output there was, and none of it.
     pub fn into_omitted(self) -> Tail {
         self.tail.into_omitted()

@@ -22,6 +22,7 @@ const NOT_TUNING: &[&str] = &[
     "WAKELINE_TLS_CLIENT_CA",
     "WAKELINE_CONSOLE_URL",
     "WAKELINE_DATABASE_URL",
+    "WAKELINE_DATABASE_URL_FILE",
     "WAKELINE_POSTGRES_BIN",
     "WAKELINE_LISTEN",
     "WAKELINE_JOB_EVENTS",
@@ -49,6 +50,9 @@ pub struct Remote {
     pub url: String,
     /// Jobs and agents' shells lack it. The token last given for this URL then stands in.
     pub token: Option<String>,
+    /// Where the token is, if none is given. The path is absolute.
+    #[serde(default)]
+    pub token_file: Option<PathBuf>,
     /// Where the dispatcher is, if not at `url`.
     pub dispatcher_url: Option<String>,
     /// The same for session-health.
@@ -71,6 +75,16 @@ impl Remote {
     /// Empty if none was given.
     pub(crate) fn token(&self) -> &str {
         self.token.as_deref().unwrap_or_default()
+    }
+
+    pub fn has_a_token(&self) -> bool {
+        self.token.is_some() || self.token_file.is_some()
+    }
+
+    /// A client with the token of these settings.
+    pub fn own_client(&self) -> Result<Client, wakeline_client::Error> {
+        let client = self.client(self.token())?;
+        self.token_file.as_ref().map_or(Ok(client.clone()), |file| client.with_token_file(file))
     }
 
     /// All that another process needs to reach it, but for the token.
@@ -110,6 +124,7 @@ impl StackSettings {
         let remote = get("WAKELINE_URL").map(|url| Remote {
             url,
             token: get("WAKELINE_TOKEN"),
+            token_file: file("WAKELINE_TOKEN_FILE").filter(|_| get("WAKELINE_TOKEN").is_none()),
             dispatcher_url: get("WAKELINE_DISPATCHER_URL"),
             session_health_url: get("WAKELINE_SESSION_HEALTH_URL"),
             tls: TlsFiles {
@@ -146,9 +161,12 @@ impl StackSettings {
             }
             let earlier = last.and_then(|last| last.remote.as_ref());
             let earlier = earlier.filter(|earlier| same_url(&earlier.url, &remote.url));
-            remote.token = remote.token.take().or_else(|| earlier?.token.clone());
-            if remote.token.is_none() {
-                let problem = "WAKELINE_URL is set without a token; set WAKELINE_TOKEN too".into();
+            if let Some(earlier) = earlier.filter(|_| !remote.has_a_token()) {
+                (remote.token, remote.token_file) =
+                    (earlier.token.clone(), earlier.token_file.clone());
+            }
+            if !remote.has_a_token() {
+                let problem = "WAKELINE_URL is set without a token; set WAKELINE_TOKEN or WAKELINE_TOKEN_FILE too".into();
                 return Err(Error::BadSettings { problem });
             }
         } else if let Some(url) = &settings.database_url {
@@ -160,7 +178,9 @@ impl StackSettings {
     /// For the same deployment.
     pub(crate) fn has_other_token_than(&self, caller: &Self) -> bool {
         self.remote.as_ref().zip(caller.remote.as_ref()).is_some_and(|(ours, theirs)| {
-            same_url(&ours.url, &theirs.url) && theirs.token.is_some() && theirs.token != ours.token
+            same_url(&ours.url, &theirs.url)
+                && theirs.has_a_token()
+                && (&theirs.token, &theirs.token_file) != (&ours.token, &ours.token_file)
         })
     }
 

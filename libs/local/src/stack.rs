@@ -77,7 +77,7 @@ impl Stack {
 
     /// A client of the services that this stack uses, local or remote.
     pub fn client(&self) -> Result<Client> {
-        let client = self.endpoint.client(self.endpoint.token());
+        let client = self.endpoint.own_client();
         client.map_err(|error| Error::BadSettings { problem: error.to_string() })
     }
 }

@@ -49,10 +49,11 @@ pub async fn read(
         return Ok(page::contents());
     }
     let (id, part) = parse(uri).with_context(|| format!("there is no resource at {uri}"))?;
-    let job = installation.client().await?.job(id).await?;
+    let client = installation.client().await?;
+    let job = client.job(id).await?;
     match part {
         Part::Log(stream, offset) => {
-            let logs = Logs::of(&job, Some(&installation.spool()?))?;
+            let logs = Logs::anywhere(&job, Some(&installation.spool()?), &client).await?;
             let output = logs.stream(stream);
             let at = |offset| format!("{JOBS}{id}/{stream}?offset={offset}");
             let words = log::words(&output.page(offset, PAGE_BYTES)?, output, at);

@@ -24,6 +24,7 @@ impl From<ConversationStatus> for v1::ConversationStatus {
         Self {
             conversation: Some(status.conversation.into()),
             pause_time: status.paused_at.map(from_time),
+            paused_by: status.paused_by,
             budget_return_time: status.budget_returns_at.map(from_time),
             successor_id: text_or_empty(status.successor),
         }
@@ -37,6 +38,7 @@ impl TryFrom<v1::ConversationStatus> for ConversationStatus {
         Ok(Self {
             conversation: required(message.conversation, "conversation")?,
             paused_at: time(message.pause_time),
+            paused_by: message.paused_by,
             budget_returns_at: time(message.budget_return_time),
             successor: optional(&message.successor_id, "successor_id")?,
         })

@@ -93,15 +93,18 @@ impl From<LogReader> for v1::LogReader {
             LogReader::Tools => Self { has_tools: true, ..Self::default() },
             LogReader::Command => Self::default(),
             LogReader::Program(it) => {
-                Self { has_tools: false, program: it.path().into(), home: it.home().into() }
+                Self { program: it.path().into(), home: it.home().into(), ..Self::default() }
             }
+            LogReader::Copy => Self { is_copy: true, ..Self::default() },
         }
     }
 }
 
 /// A bad one costs the wake its advice, and not the job its result.
-fn log_reader(v1::LogReader { has_tools, program, home }: v1::LogReader) -> Option<LogReader> {
+fn log_reader(reader: v1::LogReader) -> Option<LogReader> {
+    let v1::LogReader { has_tools, program, home, is_copy } = reader;
     match (has_tools, program.is_empty()) {
+        _ if is_copy => Some(LogReader::Copy),
         (true, _) => Some(LogReader::Tools),
         (false, true) => Some(LogReader::Command),
         (false, false) => Program::new(program, home).map(LogReader::Program),

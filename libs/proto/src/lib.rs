@@ -34,3 +34,9 @@ pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descrip
 
 /// The domain of every `google.rpc.ErrorInfo` that the services send.
 pub const ERROR_DOMAIN: &str = "wakeline";
+
+/// The lines of a file that holds a token or a URL, however it was saved, less blanks and comments.
+pub fn settings_in(text: &str) -> impl Iterator<Item = &str> {
+    let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']).map(str::trim);
+    lines.filter(|line| !line.is_empty() && !line.starts_with('#'))
+}

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use wakeline_domain::{
-    IssuedToken, NewToken, Quota, QuotaChange, Rights, TenantStatus, Token, limits,
+    IssuedToken, NewToken, Quota, QuotaChange, Revocation, Rights, TenantStatus, Token, limits,
 };
 
 use crate::{field::*, v1};
@@ -110,6 +110,24 @@ impl TryFrom<v1::CreateTokenResponse> for IssuedToken {
     }
 }
 
+impl From<Revocation> for v1::RevokeTokenResponse {
+    fn from(Revocation { token, descendants, descendant_count }: Revocation) -> Self {
+        Self { token: Some(token.into()), descendants: all(descendants), descendant_count }
+    }
+}
+
+impl TryFrom<v1::RevokeTokenResponse> for Revocation {
+    type Error = BadField;
+
+    fn try_from(message: v1::RevokeTokenResponse) -> Result<Self, BadField> {
+        Ok(Self {
+            token: required(message.token, "token")?,
+            descendants: items(message.descendants, "descendants", usize::MAX)?,
+            descendant_count: message.descendant_count,
+        })
+    }
+}
+
 impl From<QuotaChange> for v1::Quota {
     fn from(change: QuotaChange) -> Self {
         let limit = |most| v1::Limit { most };
@@ -117,6 +135,7 @@ impl From<QuotaChange> for v1::Quota {
             open_jobs: change.open_jobs.map(limit),
             open_wakes: change.open_wakes.map(limit),
             open_calls: change.open_calls.map(limit),
+            log_mib: change.log_mib.map(limit),
         }
     }
 }
@@ -135,18 +154,26 @@ impl TryFrom<v1::Quota> for QuotaChange {
             open_jobs: limit(message.open_jobs, "open_jobs")?,
             open_wakes: limit(message.open_wakes, "open_wakes")?,
             open_calls: limit(message.open_calls, "open_calls")?,
+            log_mib: limit(message.log_mib, "log_mib")?,
         })
     }
 }
 
 impl From<TenantStatus> for v1::TenantStatus {
-    fn from(TenantStatus { name, quota, open_jobs, open_wakes }: TenantStatus) -> Self {
+    fn from(TenantStatus { name, quota, open_jobs, open_wakes, log_bytes }: TenantStatus) -> Self {
         let whole = QuotaChange {
             open_jobs: Some(quota.open_jobs),
             open_wakes: Some(quota.open_wakes),
             open_calls: Some(quota.open_calls),
+            log_mib: Some(quota.log_mib),
         };
-        Self { tenant: name.to_string(), quota: Some(whole.into()), open_jobs, open_wakes }
+        Self {
+            tenant: name.to_string(),
+            quota: Some(whole.into()),
+            open_jobs,
+            open_wakes,
+            log_bytes,
+        }
     }
 }
 
@@ -155,13 +182,15 @@ impl TryFrom<v1::TenantStatus> for TenantStatus {
 
     fn try_from(message: v1::TenantStatus) -> Result<Self, BadField> {
         let limits = message.quota.unwrap_or_default();
-        let [open_jobs, open_wakes, open_calls] =
-            [limits.open_jobs, limits.open_wakes, limits.open_calls].map(|limit| limit?.most);
+        let [open_jobs, open_wakes, open_calls, log_mib] =
+            [limits.open_jobs, limits.open_wakes, limits.open_calls, limits.log_mib]
+                .map(|limit| limit?.most);
         Ok(Self {
             name: parse(&message.tenant, "tenant")?,
-            quota: Quota { open_jobs, open_wakes, open_calls },
+            quota: Quota { open_jobs, open_wakes, open_calls, log_mib },
             open_jobs: message.open_jobs,
             open_wakes: message.open_wakes,
+            log_bytes: message.log_bytes,
         })
     }
 }

@@ -10,6 +10,7 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 
 from wakeline import Answer, CallError, Client, LedgerError
+from wakeline._credentials import Tls, Token
 from wakeline._endpoint import Endpoint
 from wakeline._streams import Stream, bounded
 from wakeline.v1 import host_service_pb2, host_service_pb2_grpc
@@ -208,7 +209,9 @@ async def test_a_stream_that_goes_silent_under_a_write_cancels_nobody():
     server = grpc.aio.server()
     host_service_pb2_grpc.add_HostServiceServicer_to_server(Deaf(), server)
     endpoint = Endpoint(
-        f"http://127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}", "dummy", None
+        f"http://127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}",
+        Token("dummy", None),
+        Tls(None, None, None),
     )
     await server.start()
     async with Stream(endpoint, "HostService.Attach", "the dispatcher") as stream:

@@ -159,7 +159,7 @@ async def test_a_service_that_is_away_is_worth_trying_again():
         ("127.0.0.1:7430", "dummy", {}, "not a URL"),
         ("http://127.0.0.1:port", "dummy", {}, "not a URL"),
         ("http://127.0.0.1", "two\nlines", {}, "one line of ASCII"),
-        ("https://127.0.0.1", "dummy", {"tls_ca": "absent.crt"}, "cannot read absent.crt"),
+        ("https://127.0.0.1", "dummy", {"tls_ca": "absent.crt"}, "cannot read .*absent.crt"),
         ("https://127.0.0.1", "dummy", {"tls_ca": "/dev/null"}, "not in PEM form"),
         ("https://127.0.0.1", "dummy", {"tls_key": "/dev/null"}, "together"),
     ],

@@ -11,6 +11,7 @@
 //! the job's files will not change again, and that they hold all that can be known of it.
 
 mod check_ins;
+mod findings;
 mod foreground;
 mod group;
 mod identity;
@@ -18,6 +19,7 @@ mod launch;
 mod leftovers;
 mod log;
 mod parent;
+mod passthrough;
 mod processes;
 mod runner;
 mod shell;
@@ -27,11 +29,13 @@ mod supervisor;
 mod this_program;
 
 pub use check_ins::CheckIns;
+pub use findings::xml_files_in;
 pub use foreground::{Foreground, Frame};
 pub use identity::Identity;
 pub use launch::{DEFAULT_LOG_CAP, Launch, LaunchError, Sandbox, launch};
 pub use leftovers::stop_leftovers;
 pub use log::{Log, Stream, reading};
+pub use passthrough::{Control, INTERRUPTIONS, Passed, Passthrough, is_ignored};
 pub use runner::{RunError, SIGNS_OF_DISPOSAL, machine_may_sleep, run};
 pub use spool::{FinishedLogs, Space, Spool};
 pub use supervisor::supervise;
@@ -51,6 +55,8 @@ pub mod reason {
     pub const SUPERVISOR_TERMINATED: &str = "SUPERVISOR_TERMINATED";
     /// The job's supervisor died without recording a result.
     pub const SUPERVISOR_DIED: &str = "SUPERVISOR_DIED";
+    /// A command in the foreground ended after a signal to `wakeline exec`.
+    pub const INTERRUPTED: &str = "INTERRUPTED";
     /// The job's folder is gone.
     pub const RECORD_MISSING: &str = "RECORD_MISSING";
     /// The recorded result is damaged.

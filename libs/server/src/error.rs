@@ -23,6 +23,10 @@ pub enum ApiError {
     Unauthenticated,
     #[error("the token has been revoked, or has expired; get another")]
     Revoked,
+    #[error("the identity token is refused: {0}")]
+    BadIdentity(String),
+    #[error("the keys of the token's issuer cannot be fetched; the service's log says why")]
+    IssuerUnavailable,
     #[error("this needs a token with the scope {}", .0.iter().map(|it| it.as_str()).collect::<Vec<_>>().join(" or "))]
     LacksScope(&'static [Scope]),
     #[error("this token is not for the host {0}; use one that names it")]
@@ -31,7 +35,7 @@ pub enum ApiError {
     OneJob(JobId),
     #[error("this needs the deployment's token")]
     NotOperator,
-    #[error("without the admin scope, {0}")]
+    #[error("{0}")]
     NotDelegable(String),
     #[error("this release has no such call")]
     UnknownCall,
@@ -52,6 +56,10 @@ pub enum ApiError {
     TokenFull,
     #[error("there is no job {0}")]
     JobNotFound(JobId),
+    #[error("no copy of the log of job {0} is kept")]
+    LogNotFound(JobId),
+    #[error("job {0} has not ended, and would report its output again; stop it first")]
+    JobIsOpen(JobId),
     #[error("there is no continuation {0}")]
     ContinuationNotFound(ContinuationId),
     #[error("there is no delivery {0}")]
@@ -113,6 +121,8 @@ impl ApiError {
         match self {
             Self::BadField(_) => (Code::InvalidArgument, "BAD_FIELD"),
             Self::Unauthenticated | Self::Revoked => (Code::Unauthenticated, "BAD_TOKEN"),
+            Self::BadIdentity(_) => (Code::Unauthenticated, "BAD_IDENTITY"),
+            Self::IssuerUnavailable => (Code::Unavailable, "ISSUER_UNAVAILABLE"),
             Self::LacksScope(_) | Self::NotOperator => (Code::PermissionDenied, "LACKS_SCOPE"),
             Self::OtherHost(_) => (Code::PermissionDenied, "OTHER_HOST"),
             Self::OneJob(_) => (Code::PermissionDenied, "OTHER_JOB"),
@@ -124,6 +134,8 @@ impl ApiError {
             Self::TooManyCalls(_) => (Code::ResourceExhausted, "TOO_MANY_CALLS"),
             Self::TokenFull => (Code::ResourceExhausted, "TOKEN_FULL"),
             Self::JobNotFound(_) => (Code::NotFound, "JOB_NOT_FOUND"),
+            Self::LogNotFound(_) => (Code::NotFound, "LOG_NOT_FOUND"),
+            Self::JobIsOpen(_) => (Code::FailedPrecondition, "JOB_IS_OPEN"),
             Self::ContinuationNotFound(_) => (Code::NotFound, "CONTINUATION_NOT_FOUND"),
             Self::DeliveryNotFound(_) => (Code::NotFound, "DELIVERY_NOT_FOUND"),
             Self::RunnerNotFound => (Code::NotFound, "RUNNER_NOT_FOUND"),

@@ -17,7 +17,7 @@ mod shutdown;
 pub mod telemetry;
 mod tls;
 
-pub use access::{Caller, DeploymentToken, Secret, Tokens};
+pub use access::{Caller, Credential, DeploymentToken, Secret, Tokens};
 pub use background::{Background, Role};
 pub use dead_entries::DeadEntries;
 pub use due::DueFeed;

@@ -11,7 +11,7 @@ use axum::{Router, routing::get};
 use futures::FutureExt;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tonic::service::Routes;
-use wakeline_store::{Database, StoreError};
+use wakeline_store::{Database, DatabaseUrl, StoreError};
 
 use crate::{
     Background, Caller, DeploymentToken, Peers, Ports, Settings, Timings, Tokens, access,
@@ -53,10 +53,12 @@ pub async fn serve(
     page: Router,
     mut ports: Ports,
     settings: Settings,
-    database_url: &str,
+    database_url: DatabaseUrl,
     token: DeploymentToken,
 ) -> anyhow::Result<()> {
     let mut termination = pin!(termination()?);
+    let identities = settings.identities.filter(|path| !path.as_os_str().is_empty());
+    let workloads = access::Workloads::new(identities)?;
     let database = Database::new(database_url, settings.database_connections)?;
     tokio::select! {
         migrated = migrate_when_reachable(&database) => migrated.context("cannot apply the schema")?,
@@ -67,7 +69,7 @@ pub async fn serve(
     let stopping = CancellationToken::new();
     let background = Background::new(&stopping);
     let context = Context {
-        tokens: Tokens::new(&database, &background),
+        tokens: Tokens::new(&database, &background, workloads),
         database,
         timings: settings.timings,
         dialer: Dialer { token, tls: ports.files.clone(), itself },
@@ -137,10 +139,17 @@ fn ops(health: &Health) -> Routes {
 fn routes(services: &[Service], context: &Context) -> anyhow::Result<Routes> {
     let own = services.iter().fold(Routes::default(), |all, service| (service.start)(context, all));
     let own = own.into_axum_router().route("/metrics", get(telemetry::scrape));
+    let refusals = Arc::<access::Refusals>::default();
+    let end_period = |refusals: Arc<access::Refusals>| async move {
+        refusals.end_period();
+        Ok(())
+    };
+    context.background.every("count refusals", access::Refusals::PERIOD, &refusals, end_period);
     let authenticator = access::Authenticator {
         deployment: context.dialer.token.clone(),
         operator: Caller::operator()?,
         tokens: context.tokens.clone(),
+        refusals,
     };
     let guarded =
         own.route_layer(axum::middleware::from_fn_with_state(authenticator, access::guard));

@@ -36,6 +36,10 @@ pub struct Settings {
     #[arg(value_parser = clap::value_parser!(u32).range(1..=256))]
     pub database_connections: u32,
 
+    /// A YAML file of the issuers whose tokens are accepted, and what each workload may do
+    #[arg(long, env = "WAKELINE_IDENTITIES", value_name = "PATH")]
+    pub identities: Option<PathBuf>,
+
     #[command(flatten)]
     pub peers: Peers,
 

@@ -18,6 +18,7 @@ const FILES: &[(&str, &str)] = files![
     "hold_releases",
     "job_evidence",
     "job_leases",
+    "job_logs",
     "job_notes",
     "jobs",
     "migrations",
@@ -26,6 +27,7 @@ const FILES: &[(&str, &str)] = files![
     "runners",
     "runtimes",
     "sessions",
+    "tenants",
     "tokens",
 ];
 

@@ -14,14 +14,16 @@ SELECT * FROM unnest(@tenants::text[], @hosts::text[], @ids::text[])
 ON CONFLICT (id, host, tenant) DO UPDATE SET updated_at = now();
 
 -- name: pause
-UPDATE wakeline.conversations SET paused_at = coalesce(paused_at, now())
-WHERE id = @id AND host = @host AND tenant = @tenant;
+UPDATE wakeline.conversations SET paused_at = now(), paused_by = @by
+WHERE id = @id AND host = @host AND tenant = @tenant AND (paused_at IS NULL) IS TRUE;
 
 -- name: pause_for_close
 -- Or its next wake would undo a forced close.
-INSERT INTO wakeline.conversations AS v (tenant, host, id, paused_at) VALUES (@tenant, @host, @id, now())
+INSERT INTO wakeline.conversations AS v (tenant, host, id, paused_at, paused_by)
+VALUES (@tenant, @host, @id, now(), @by)
 ON CONFLICT (id, host, tenant) DO UPDATE
-SET paused_at = coalesce(v.paused_at, now()), updated_at = now() WHERE v.successor_id IS NULL;
+SET paused_at = now(), paused_by = @by, updated_at = now()
+WHERE v.successor_id IS NULL AND v.paused_at IS NULL;
 
 -- name: resume
 UPDATE wakeline.conversations SET paused_at = NULL, budget_from = now(), inherited_turns = '{}'
@@ -38,6 +40,7 @@ WITH succeeded AS (
   WHERE id = @id AND host = @host AND tenant = @tenant)
 UPDATE wakeline.conversations
 SET successor_id = NULL, paused_at = coalesce(paused_at, @paused_at),
+    paused_by = CASE WHEN paused_at IS NULL THEN @paused_by ELSE paused_by END,
     inherited_turns = ARRAY(SELECT at FROM unnest(inherited_turns || @turns::timestamptz[]) at
                             WHERE at > now() - interval '24 hours')
 WHERE id = @successor_id AND host = @host AND tenant = @tenant;
@@ -50,7 +53,9 @@ DELETE FROM wakeline.conversations v USING (
 WHERE (v.id, v.host, v.tenant) = (old.id, old.host, old.tenant);
 
 -- name: gates
-SELECT g.paused_at, g.successor_id, g.turns AS "turns!", now() AS "now!"
+SELECT g.paused_at, g.successor_id, g.turns AS "turns!", now() AS "now!",
+       (SELECT paused_by FROM wakeline.conversations
+        WHERE id = k.id AND host = k.host AND tenant = k.tenant AND g.paused_at IS NOT NULL) AS paused_by
 FROM unnest(@tenants::text[], @hosts::text[], @ids::text[]) WITH ORDINALITY AS k (tenant, host, id, n),
 LATERAL wakeline.gate(k.tenant, k.host, k.id, @most_turns) g
 ORDER BY n;

@@ -9,5 +9,13 @@ WHERE e.created_at < now() - @age::interval AND (e.created_at, e.job_id) > (@aft
 ORDER BY e.created_at, e.job_id LIMIT @most;
 
 -- name: delete
-DELETE FROM wakeline.job_evidence e USING unnest(@tenants::text[], @ids::uuid[]) AS old (tenant, id)
-WHERE wakeline.has_key(e.job_id, e.tenant, old.id, old.tenant);
+-- A log goes with the result that it came with. For a job that was lost, that may be its late result.
+WITH gone AS (
+  DELETE FROM wakeline.job_evidence e USING unnest(@tenants::text[], @ids::uuid[]) AS old (tenant, id)
+  WHERE wakeline.has_key(e.job_id, e.tenant, old.id, old.tenant)
+  RETURNING e.tenant, e.job_id, e.created_at)
+DELETE FROM wakeline.job_logs l USING gone, LATERAL (
+  SELECT CASE WHEN news_kind = 'late_result' THEN parent_id ELSE id END AS id, state FROM wakeline.jobs
+  WHERE id = gone.job_id AND tenant = gone.tenant LIMIT 1) j
+WHERE wakeline.has_key(l.job_id, l.tenant, j.id, gone.tenant)
+  AND (j.state <> 'lost' OR l.created_at <= gone.created_at) IS TRUE;

@@ -10,10 +10,12 @@ SELECT unnest(@tenants::text[]), unnest(@job_ids::uuid[]), unnest(@runner_ids::t
 FROM wakeline.lease_clock;
 
 -- name: renew
+-- The first renewal starts the lease, which may then need a check much sooner.
 UPDATE wakeline.job_leases l
-SET heard_at_ms = (SELECT now_ms FROM wakeline.lease_clock),
-    check_at_ms = CASE WHEN l.away THEN 0 ELSE l.check_at_ms END
-FROM unnest(@tenants::text[], @job_ids::uuid[]) AS heard (tenant, id)
+SET heard_at_ms = heard.at_ms,
+    check_at_ms = CASE WHEN l.away THEN 0 ELSE least(l.check_at_ms, heard.at_ms + l.lease_ms / 2) END
+FROM (SELECT unnest(@tenants::text[]), unnest(@job_ids::uuid[]), (SELECT now_ms FROM wakeline.lease_clock))
+  AS heard (tenant, id, at_ms)
 WHERE wakeline.has_key(l.job_id, l.tenant, heard.id, heard.tenant);
 
 -- name: schedule_checks
@@ -35,7 +37,7 @@ SELECT tenant, job_id FROM wakeline.job_leases
 WHERE check_at_ms <= (SELECT now_ms FROM wakeline.lease_clock) ORDER BY check_at_ms LIMIT @most;
 
 -- name: lock
-SELECT l.tenant, l.job_id, l.runner_id, l.lease_ms, l.deadline_at_ms,
+SELECT l.tenant, l.job_id, l.runner_id, l.lease_ms, l.deadline_at_ms, l.state = 'queued' AS "is_queued!",
        coalesce(r.may_sleep, false) AS "may_sleep!", coalesce(r.disposable, false) AS "disposable!",
        greatest(l.heard_at_ms, r.heard_at_ms) AS "heard_at_ms!",
        (SELECT now_ms FROM wakeline.lease_clock) AS "now_ms!"

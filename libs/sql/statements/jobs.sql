@@ -65,8 +65,11 @@ UPDATE wakeline.jobs SET check_ins = check_ins || @news_id::uuid, version = vers
 WHERE id = @id AND tenant = @tenant;
 
 -- name: request_stop
-UPDATE wakeline.jobs SET stop_requested_at = now(), version = version + 1
+UPDATE wakeline.jobs SET stop_requested_at = now(), stop_requested_by = @by, version = version + 1
 WHERE id = @id AND tenant = @tenant AND ended_at IS NULL AND stop_requested_at IS NULL;
+
+-- name: purge_check_ins
+UPDATE wakeline.jobs SET detail = '' WHERE id = ANY(@ids) AND (tenant = @tenant) IS TRUE;
 
 -- name: delete
 WITH gone AS (
@@ -115,7 +118,8 @@ FROM unnest(@tenants::text[], @runner_ids::text[]) WITH ORDINALITY AS r (tenant,
 -- part: columns
 j.tenant, j.id, j.key, j.label, j.command, j.folder, j.execution_id, j.runner_id, j.version,
 j.created_at, j.started_at, j.ended_at, j.stop_requested_at, j.state, j.exit_code, j.signal,
-j.reason, j.detail, j.duration_ms, j.trace, j.parent_id, j.news_kind, j.check_ins
+j.reason, j.detail, j.duration_ms, j.trace, j.parent_id, j.news_kind, j.check_ins,
+j.stop_requested_by
 
 -- name: read
 SELECT ${jobs.columns},

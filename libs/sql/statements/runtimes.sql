@@ -79,7 +79,7 @@ USING (SELECT id, tenant FROM wakeline.runtimes
 WHERE r.id = old.id AND r.tenant = old.tenant;
 
 -- name: host
-SELECT host FROM wakeline.runtimes WHERE id = @id AND tenant = @tenant;
+SELECT host AS "host!" FROM wakeline.runtime_hosts WHERE id = @id AND tenant = @tenant;
 
 -- name: status
 SELECT host AS "host!", detail AS "detail!", categories AS "categories!", reported_at,
@@ -89,7 +89,8 @@ SELECT host AS "host!", detail AS "detail!", categories AS "categories!", report
        CASE WHEN is_fenced THEN fenced_until END AS fenced_until,
        coalesce(drained_fence_id = fence_id, false) AS "is_drained!",
        (SELECT count(*) FROM wakeline.runtime_claims c
-        WHERE is_fenced AND c.runtime_id = r.id AND c.tenant = r.tenant) AS "claims!",
+        WHERE is_fenced AND c.runtime_id = r.id AND c.tenant = r.tenant
+          AND (c.host = r.host) IS TRUE) AS "claims!",
        (SELECT count(*) FROM wakeline.runner_jobs j
         WHERE (is_fenced OR said_goodbye) AND j.runner_id = r.runner_id AND j.tenant = r.tenant) AS "jobs!"
 FROM wakeline.runtime_states r WHERE id = @id AND tenant = @tenant;

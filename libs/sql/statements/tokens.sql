@@ -3,15 +3,23 @@
 -- part: columns
 tenant, id, name, scopes, hosts, job_id, parent_id, created_by, created_at, expires_at, revoked_at
 
+-- name: lock_maker
+-- So a revocation either finds what this token makes, or comes first.
+SELECT makers, expires_at FROM wakeline.tokens
+WHERE id = @id AND tenant = @tenant AND (revoked_at IS NULL) IS TRUE FOR SHARE;
+
+-- name: count_children
+SELECT count(*) AS "living!" FROM wakeline.tokens WHERE parent_id = @parent_id AND expires_at > now();
+
+-- name: count_made_by
+SELECT count(*) AS "living!" FROM wakeline.tokens
+WHERE tenant || '' = @tenant AND (created_by = @name AND expires_at > now()) IS TRUE;
+
 -- name: insert
--- It expires no later than the token that made it. Nothing is inserted if its parent is full.
 INSERT INTO wakeline.tokens
-  (tenant, id, hash, name, scopes, hosts, job_id, parent_id, created_by, expires_at)
-SELECT @tenant::text, @id, @hash, @name, @scopes, @hosts, @job_id, @parent_id::uuid, @created_by,
-       least(now() + @life::interval,
-             (SELECT expires_at FROM wakeline.tokens WHERE id = @maker_id AND tenant = @tenant))
-WHERE @most_children > (SELECT count(*) FROM wakeline.tokens
-                        WHERE parent_id = @parent_id AND expires_at > now())
+  (tenant, id, hash, name, scopes, hosts, job_id, parent_id, makers, created_by, expires_at)
+VALUES (@tenant, @id, @hash, @name, @scopes, @hosts, @job_id, @parent_id, @makers, @created_by,
+        least(now() + @life::interval, @latest_expiry))
 RETURNING ${tokens.columns};
 
 -- name: redeem
@@ -31,6 +39,23 @@ WITH revoked AS (
   WHERE c.parent_id = r.id AND c.expires_at > now() AND c.revoked_at IS NULL
     AND (c.tenant = r.tenant) IS TRUE)
 SELECT ${tokens.columns} FROM revoked;
+
+-- part: is_living_descendant
+tenant || '' = @tenant
+  AND (@id = ANY(makers) AND revoked_at IS NULL AND coalesce(expires_at > now(), true)) IS TRUE
+
+-- name: count_descendants
+SELECT count(*) AS "living!" FROM wakeline.tokens WHERE ${tokens.is_living_descendant};
+
+-- name: descendants
+SELECT ${tokens.columns} FROM wakeline.tokens WHERE ${tokens.is_living_descendant}
+ORDER BY wakeline.place(created_at, id) DESC LIMIT @most;
+
+-- name: revoke_descendants
+UPDATE wakeline.tokens SET revoked_at = now() WHERE ${tokens.is_living_descendant};
+
+-- name: delete_of_tenant
+DELETE FROM wakeline.tokens WHERE tenant || '' = @tenant;
 
 -- name: revoke_all_but
 -- Gives the starts of ids to keep that do not name one live token. Then it has revoked nothing.

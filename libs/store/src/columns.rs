@@ -80,8 +80,7 @@ pub fn rights(
     })
 }
 
-pub fn quota(jobs: Option<i32>, wakes: Option<i32>, calls: Option<i32>) -> Quota {
-    let [open_jobs, open_wakes, open_calls] =
-        [jobs, wakes, calls].map(|it| it.map(i32::unsigned_abs));
-    Quota { open_jobs, open_wakes, open_calls }
+pub fn quota(limits: [Option<i32>; 4]) -> Quota {
+    let [open_jobs, open_wakes, open_calls, log_mib] = limits.map(|it| it.map(i32::unsigned_abs));
+    Quota { open_jobs, open_wakes, open_calls, log_mib }
 }

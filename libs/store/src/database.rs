@@ -18,7 +18,7 @@ use sqlx::{
 
 use crate::{
     StoreError,
-    connect::Server,
+    connect::{DatabaseUrl, Source},
     pool::{Lent, Pool},
     sql,
 };
@@ -57,11 +57,11 @@ type Reading<F> = Map<'static, Postgres, F, PgArguments>;
 
 impl Database {
     /// Connects on first use.
-    pub fn new(url: &str, connections: u32) -> Result<Self, StoreError> {
-        let server = Server::at(url)
+    pub fn new(url: DatabaseUrl, connections: u32) -> Result<Self, StoreError> {
+        let source = Source::new(url)
             .map_err(|why| StoreError::Refused(format!("its settings are not usable: {why}")))?;
-        let steps_need_a_transaction = Arc::new((!server.keeps_statements).into());
-        Ok(Self { pool: Pool::new(server, connections)?, steps_need_a_transaction })
+        let steps_need_a_transaction = Arc::new((!source.keeps_statements()).into());
+        Ok(Self { pool: Pool::new(source, connections)?, steps_need_a_transaction })
     }
 
     /// How many connections are idle, how many are in use, and the most that there may be.

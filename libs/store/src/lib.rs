@@ -16,6 +16,7 @@ mod restore;
 mod roles;
 
 pub use columns::{OutcomeColumns, decode, encode, optional, parsed, quota, required, rights};
+pub use connect::DatabaseUrl;
 pub use database::{Database, Tx, in_time};
 pub use error::StoreError;
 pub use group_commit::{Batch, GroupCommit};

@@ -40,6 +40,8 @@ const MIGRATIONS: &[Migration] = &[
     migration!(11, "0011", "owners"),
     migration!(12, "0012", "withholding"),
     migration!(13, "0013", "steps"),
+    migration!(14, "0014", "logs"),
+    migration!(15, "0015", "accounts"),
 ];
 
 /// One migrator at a time. The key is "wakeline" in ASCII.

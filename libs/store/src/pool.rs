@@ -9,7 +9,7 @@ use deadpool::managed::{
 };
 use sqlx::PgConnection;
 
-use crate::{StoreError, connect::Server};
+use crate::{StoreError, connect::Source};
 
 const ACQUIRE_DEADLINE: Duration = Duration::from_secs(3);
 /// Less than a firewall takes to forget a connection, after which a statement on it would hang.
@@ -21,8 +21,8 @@ const LONGEST_LIFE: Duration = Duration::from_secs(30 * 60);
 pub struct Pool(managed::Pool<Connector>);
 
 impl Pool {
-    pub fn new(server: Server, most: u32) -> Result<Self, StoreError> {
-        let pool = managed::Pool::builder(Connector(server)).max_size(most as usize);
+    pub fn new(source: Source, most: u32) -> Result<Self, StoreError> {
+        let pool = managed::Pool::builder(Connector(source)).max_size(most as usize);
         let pool = pool.queue_mode(QueueMode::Lifo).build();
         pool.map(Self).map_err(|error| StoreError::Refused(error.to_string()))
     }
@@ -70,7 +70,7 @@ impl Drop for Lent {
 }
 
 #[derive(Debug)]
-struct Connector(Server);
+struct Connector(Source);
 
 impl Manager for Connector {
     type Type = PgConnection;

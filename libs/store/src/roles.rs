@@ -23,9 +23,14 @@ impl Database {
                 )));
             }
         };
-        let common =
-            ["USAGE ON SCHEMA wakeline", "SELECT ON wakeline.migrations, wakeline.live_tokens"];
-        let mut script = format!("REVOKE ALL ON ALL TABLES IN SCHEMA wakeline FROM {quoted};");
+        let common = [
+            "USAGE ON SCHEMA wakeline",
+            "SELECT ON wakeline.migrations, wakeline.live_tokens, wakeline.quotas",
+        ];
+        let mut script = format!(
+            "REVOKE ALL ON ALL TABLES IN SCHEMA wakeline FROM {quoted};
+             REVOKE ALL ON ALL FUNCTIONS IN SCHEMA wakeline FROM {quoted};"
+        );
         for privilege in common.iter().chain(privileges) {
             script += &format!("GRANT {privilege} TO {quoted};");
         }

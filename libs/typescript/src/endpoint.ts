@@ -1,6 +1,5 @@
 // One service's address, and what every call to it carries.
 
-import { readFileSync } from "node:fs";
 import type { Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 
@@ -18,11 +17,14 @@ import {
 } from "@bufbuild/protobuf";
 import { type ChannelCredentials, Client, credentials, Metadata, type ServiceError } from "@grpc/grpc-js";
 
-import { describe, SettingsError } from "./errors.js";
+import { Tls, Token } from "./credentials.js";
+import { type CallError, SettingsError } from "./errors.js";
 import type { ClientOptions } from "./options.js";
 import { shortName } from "./socket.js";
 import { callError } from "./status.js";
 import { headers } from "./trace.js";
+
+const GRACE_MS = 120_000;
 
 const CHANNEL_OPTIONS = {
   "grpc.keepalive_time_ms": 20_000,
@@ -37,9 +39,10 @@ const CHANNEL_OPTIONS = {
 
 export class Endpoint {
   readonly #target: string;
-  readonly #credentials: ChannelCredentials;
-  readonly #headers: Record<string, string>;
+  readonly #token: Token;
+  readonly #tls?: Tls;
   #shared?: Client;
+  #sharedWith?: ChannelCredentials;
 
   constructor(url: string, options: ClientOptions) {
     const parsed = URL.canParse(url) ? new URL(url) : undefined;
@@ -51,25 +54,40 @@ export class Endpoint {
     if (!isSecure && (options.tlsCa || options.tlsCert || options.tlsKey)) {
       throw new SettingsError(`TLS files are given, so ${url} must start with https://`);
     }
+    this.#token = new Token(options);
     // A local stack's socket asks its owner for no token.
-    if (!options.token && !socket) throw new SettingsError("a token is required");
-    const token = options.token ? options.token.trim() : "";
-    if (!/^[ -~]*$/.test(token)) throw new SettingsError("the token must be one line of ASCII");
+    if (!this.#token.current() && !socket) throw new SettingsError("a token is required");
     this.#target = socket
       ? `unix:${shortName(socket)}`
       : `dns:${parsed.hostname}:${parsed.port || (isSecure ? 443 : 80)}`;
-    this.#credentials = isSecure ? tls(options) : credentials.createInsecure();
-    this.#headers = options.token ? { authorization: `Bearer ${token}` } : {};
+    this.#tls = isSecure ? new Tls(options) : undefined;
+  }
+
+  /** Whether a stream, or a call that serves one, would only be refused again. */
+  isFinal({ code }: CallError): boolean {
+    if (code === "UNAUTHENTICATED") return !this.#token.file;
+    return code === "PERMISSION_DENIED" || code === "INVALID_ARGUMENT";
   }
 
   newChannel(): Client {
-    return new Client(this.#target, this.#credentials, CHANNEL_OPTIONS);
+    return new Client(this.#target, this.#tls?.current() ?? credentials.createInsecure(), CHANNEL_OPTIONS);
+  }
+
+  #channel(): Client {
+    const current = this.#tls?.current();
+    if (current !== this.#sharedWith) {
+      // Not at once, which would fail the calls that are still waiting for its connection.
+      const retired = this.#shared;
+      setTimeout(() => retired?.close(), GRACE_MS).unref();
+      [this.#shared, this.#sharedWith] = [undefined, current];
+    }
+    return (this.#shared ??= this.newChannel());
   }
 
   metadata(): Metadata {
-    const metadata = new Metadata();
-    const values = { ...headers(), ...this.#headers };
-    for (const [name, value] of Object.entries(values)) metadata.set(name, value);
+    const [metadata, token] = [new Metadata(), this.#token.current()];
+    for (const [name, value] of Object.entries(headers())) metadata.set(name, value);
+    if (token) metadata.set("authorization", `Bearer ${token}`);
     return metadata;
   }
 
@@ -80,7 +98,7 @@ export class Endpoint {
     signal?: AbortSignal,
   ): Promise<MessageShape<O>> {
     signal?.throwIfAborted();
-    const channel = (this.#shared ??= this.newChannel());
+    const channel = this.#channel();
     return new Promise((resolve, reject) => {
       const cancel = (): void => call.cancel();
       const call = channel.makeUnaryRequest(
@@ -107,7 +125,7 @@ export class Endpoint {
     timeoutMs: number,
   ): Promise<MessageShape<O>> {
     const encoded = requests.map((request) => encode(method.input, request));
-    const channel = (this.#shared ??= this.newChannel());
+    const channel = this.#channel();
     return new Promise((resolve, reject) => {
       const call = channel.makeClientStreamRequest(
         path(method),
@@ -130,7 +148,7 @@ export class Endpoint {
     method: DescMethodStreaming<I, O>,
     requests: Iterable<MessageInitShape<I>> | AsyncIterable<MessageInitShape<I>>,
   ): AsyncGenerator<MessageShape<O>> {
-    const call = (this.#shared ??= this.newChannel()).makeBidiStreamRequest(
+    const call = this.#channel().makeBidiStreamRequest(
       path(method),
       (bytes: Buffer) => bytes,
       (bytes) => fromBinary(method.output, bytes),
@@ -163,27 +181,4 @@ export function path(method: Pick<DescMethod, "parent" | "name">): string {
 /** Before the call, so that a bad value throws, and is not taken for a failure of the service. */
 export function encode<I extends DescMessage>(schema: I, fields: MessageInitShape<I>): Buffer {
   return Buffer.from(toBinary(schema, create(schema, fields)));
-}
-
-function tls({ tlsCa, tlsCert, tlsKey }: ClientOptions): ChannelCredentials {
-  if (!tlsCert !== !tlsKey) {
-    throw new SettingsError("a TLS certificate and its key must be given together");
-  }
-  const [ca, key, cert] = [tlsCa, tlsKey, tlsCert].map((file) => (file ? pem(file) : null));
-  try {
-    return credentials.createSsl(ca, key, cert);
-  } catch (cause) {
-    throw new SettingsError(`cannot set up TLS: ${describe(cause)}`, { cause });
-  }
-}
-
-function pem(file: string): Buffer {
-  let content;
-  try {
-    content = readFileSync(file);
-  } catch (cause) {
-    throw new SettingsError(`cannot read ${file}: ${describe(cause)}`, { cause });
-  }
-  if (!content.includes("-----BEGIN ")) throw new SettingsError(`${file} is not in PEM form`);
-  return content;
 }

@@ -19,12 +19,15 @@ interface Stack {
 export async function settings(): Promise<ClientOptions> {
   const setting = (name: string): string | undefined =>
     process.env[`WAKELINE_${name}`]?.trim() || undefined;
-  const [url, token] = [setting("URL"), setting("TOKEN")];
+  const [url, token, tokenFile] = [setting("URL"), setting("TOKEN"), setting("TOKEN_FILE")];
   if (!url) return localStack();
-  if (!token) throw new SettingsError("WAKELINE_URL is set, so set WAKELINE_TOKEN too");
+  if (!token && !tokenFile) {
+    throw new SettingsError("WAKELINE_URL is set, so set WAKELINE_TOKEN or WAKELINE_TOKEN_FILE too");
+  }
   return {
     url,
     token,
+    tokenFile,
     dispatcherUrl: setting("DISPATCHER_URL"),
     sessionHealthUrl: setting("SESSION_HEALTH_URL"),
     tlsCa: setting("TLS_CA"),
@@ -40,6 +43,7 @@ export function variables(given: ClientOptions, base: NodeJS.ProcessEnv): NodeJS
     ...base,
     WAKELINE_URL: remote.url,
     WAKELINE_TOKEN: remote.token,
+    WAKELINE_TOKEN_FILE: remote.tokenFile && resolve(remote.tokenFile),
     WAKELINE_DISPATCHER_URL: remote.dispatcherUrl,
     WAKELINE_SESSION_HEALTH_URL: remote.sessionHealthUrl,
     WAKELINE_TLS_CA: remote.tlsCa && resolve(remote.tlsCa),

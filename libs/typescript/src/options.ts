@@ -19,12 +19,14 @@ export interface Logger {
 export interface ClientOptions {
   /** Such as `http://127.0.0.1:7430`. */
   url: string;
-  token: string;
+  token?: string;
+  /** Without a `token`, each call carries the one that is then in this file. */
+  tokenFile?: string;
   /** For a deployment in which the dispatcher has an address of its own. */
   dispatcherUrl?: string;
   /** The same for session-health. */
   sessionHealthUrl?: string;
-  /** PEM files, for a private authority or mutual TLS. They are read once. */
+  /** PEM files, for a private authority or mutual TLS. They are read again when they change. */
   tlsCa?: string;
   tlsCert?: string;
   tlsKey?: string;

@@ -93,6 +93,7 @@ export function job(message: jobs.Job | undefined): api.Job {
     startTime: it.startTime && date(it.startTime),
     endTime: it.endTime && date(it.endTime),
     stopRequestTime: it.stopRequestTime && date(it.stopRequestTime),
+    stopRequestedBy: it.stopRequestedBy,
     outcome: it.outcome && outcome(it.outcome),
     evidence: it.evidence && evidence(it.evidence),
     newsKind: word(jobs.NewsKind, it.newsKind),
@@ -159,6 +160,7 @@ export function status(
     pauseTime: it.pauseTime && date(it.pauseTime),
     budgetReturnTime: it.budgetReturnTime && date(it.budgetReturnTime),
     successorId: it.successorId,
+    pausedBy: it.pausedBy,
   };
 }
 

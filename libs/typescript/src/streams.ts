@@ -19,7 +19,6 @@ export const WELCOME_MS = 10_000;
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 2_000;
 const DETAIL_BYTES = 2048;
-export const FATAL_CODES = ["UNAUTHENTICATED", "PERMISSION_DENIED", "INVALID_ARGUMENT"];
 
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
@@ -112,9 +111,9 @@ export class Retries {
   }
 
   /** Throws if trying again could not help. */
-  survive(error: unknown): void {
+  survive(error: unknown, endpoint: Endpoint): void {
     if (!(error instanceof CallError)) throw error;
-    if (FATAL_CODES.includes(error.code) || error.reason === "RUNTIME_REPLACED") throw error;
+    if (endpoint.isFinal(error) || error.reason === "RUNTIME_REPLACED") throw error;
     // An ingress says this too, while it has no route to a service that is restarting.
     if (error.code === "UNIMPLEMENTED" && !this.wasWelcomed) {
       throw new SettingsError(`that address is not ${this.service}'s; set ${this.service}'s URL`);

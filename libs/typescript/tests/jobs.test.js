@@ -156,7 +156,7 @@ test("unusable settings are refused at once", () => {
     [{ dispatcherUrl: "localhost:7432" }, /not a URL/],
     [{ token: undefined }, /token is required/],
     [{ token: "two\nlines" }, /one line of ASCII/],
-    [{ tlsCa: "absent.crt" }, /cannot read absent.crt/],
+    [{ tlsCa: "absent.crt" }, /cannot read .*absent.crt/],
     [{ tlsCa: "/dev/null" }, /not in PEM form/],
     [{ tlsKey: "/dev/null" }, /together/],
     [{ url: "http://127.0.0.1", tlsCa: "ca.crt" }, /must start with https/],

@@ -57,6 +57,7 @@ async function refresh() {
     if (response.status in REFUSALS) return askToSignIn(REFUSALS[response.status]);
     if (!response.ok) throw new Error(`status ${response.status}`);
     show(html);
+    if (view.querySelector("[data-final]") && !view.querySelector("[role=alert]")) return;
   } catch {
     if (signal.aborted) return;
     const since = view.hasChildNodes() ? ` This is how things stood at ${shownAt.toLocaleTimeString()}.` : "";

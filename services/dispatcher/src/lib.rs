@@ -33,7 +33,7 @@ use crate::{
 /// All that its database role needs, as the middles of GRANT statements.
 pub const PRIVILEGES: &[&str] = &[
     "SELECT ON wakeline.job_envelopes, wakeline.session_owners, wakeline.fenced_runtimes",
-    "SELECT ON wakeline.restores",
+    "SELECT ON wakeline.restores, wakeline.runtime_hosts",
     "SELECT, UPDATE ON wakeline.continuations",
     "SELECT, INSERT, UPDATE, DELETE ON wakeline.deliveries, wakeline.attachments",
     "SELECT, INSERT, UPDATE, DELETE ON wakeline.conversations, wakeline.dispatcher_runs",

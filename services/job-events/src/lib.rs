@@ -33,9 +33,11 @@ pub const PRIVILEGES: &[&str] = &[
     "SELECT, INSERT, UPDATE, DELETE ON wakeline.jobs, wakeline.job_leases, wakeline.runners",
     "SELECT, INSERT, DELETE ON wakeline.job_evidence, wakeline.ended_jobs",
     "SELECT, INSERT ON wakeline.job_notes",
+    "SELECT, INSERT, UPDATE, DELETE ON wakeline.job_logs, wakeline.log_usage",
+    "EXECUTE ON FUNCTION wakeline.delete_some_of",
     "SELECT, INSERT, UPDATE, DELETE ON wakeline.tokens, wakeline.quotas",
     "SELECT, UPDATE ON wakeline.lease_clock",
-    "SELECT ON wakeline.verdicts, wakeline.conversation_resets",
+    "SELECT ON wakeline.verdicts, wakeline.conversation_resets, wakeline.live_runtime_tenants",
     "SELECT, INSERT, UPDATE (state, reason, detail, owed_cancel, due_at, pending_since,
                              updated_at, job_version, record_only, ends_group, deferred_until,
                              is_set_aside)

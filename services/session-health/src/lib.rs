@@ -37,9 +37,10 @@ pub const PRIVILEGES: &[&str] = &[
                                        wakeline.agents, wakeline.health_replicas",
     "SELECT, INSERT ON wakeline.hold_releases",
     "SELECT ON wakeline.runtime_states, wakeline.session_owners, wakeline.wake_holds,
-               wakeline.runtime_claims, wakeline.runner_jobs, wakeline.agent_jobs",
+               wakeline.runtime_claims, wakeline.runner_jobs, wakeline.agent_jobs,
+               wakeline.runtime_hosts",
     // A forced close pauses its conversation in the same commit.
-    "SELECT, INSERT (tenant, host, id, paused_at), UPDATE (paused_at, updated_at)
+    "SELECT, INSERT (tenant, host, id, paused_at, paused_by), UPDATE (paused_at, paused_by, updated_at)
      ON wakeline.conversations",
 ];
 

@@ -1,6 +1,7 @@
 //! The one binary: it parses arguments and wires the parts.
 
 mod serve;
+mod watch;
 
 use std::{
     io::{self, Write},
@@ -50,7 +51,9 @@ enum Command {
         shell: clap_complete::Shell,
     },
     /// Run a service in the foreground
-    Serve(serve::ServeArgs),
+    Serve(Box<serve::ServeArgs>),
+    /// Report the Kubernetes Jobs whose annotation names a conversation to wake
+    WatchKubernetes(watch::WatchArgs),
     /// Apply the schema to the database at WAKELINE_DATABASE_URL
     Migrate(serve::MigrateArgs),
     #[command(subcommand, hide = true)]
@@ -114,7 +117,8 @@ async fn run(Arguments { command, globals }: Arguments, matches: &ArgMatches) ->
             );
             Ok(io::stdout().write_all(&script).map(|()| ExitCode::SUCCESS)?)
         }
-        Command::Serve(args) => serve::serve(args, &globals).await,
+        Command::Serve(args) => serve::serve(*args, &globals).await,
+        Command::WatchKubernetes(args) => watch::watch(args, &globals).await,
         Command::Migrate(args) => serve::migrate(args, &globals).await,
         Command::Internal(command) => {
             telemetry::logs_only()?;

@@ -1,6 +1,6 @@
 //! Wires `serve` and `migrate`.
 
-use std::{collections::BTreeMap, fs, path::PathBuf, process::ExitCode, thread};
+use std::{collections::BTreeMap, fs, process::ExitCode, thread};
 
 use anyhow::{Context, Result, bail};
 use serde_json::json;
@@ -9,17 +9,15 @@ use wakeline_cli::{Exit, Globals, Usage, print};
 use wakeline_client::{Client, IdPrefix, TlsFiles};
 use wakeline_server::{DeploymentToken, Ports, Service, Settings, telemetry};
 use wakeline_session_health::SessionTimings;
-use wakeline_store::Database;
+use wakeline_store::{Database, DatabaseUrl};
 
 #[derive(clap::Args)]
 pub struct ServeArgs {
     /// The service, or `all` of them on one port
     service: Which,
 
-    /// A file that holds the deployment's token. Without it or WAKELINE_TOKEN, the home's token is
-    /// used, and only on loopback
-    #[arg(long, env = "WAKELINE_TOKEN_FILE", value_name = "PATH")]
-    token_file: Option<PathBuf>,
+    #[command(flatten)]
+    database: DatabaseArgs,
 
     /// Threads that serve requests [default: one for every four cores]
     #[arg(long, env = "WAKELINE_THREADS", value_name = "N")]
@@ -37,6 +35,14 @@ pub struct ServeArgs {
     session_timings: SessionTimings,
 }
 
+#[derive(clap::Args)]
+struct DatabaseArgs {
+    /// A file that holds the database's URL, in place of WAKELINE_DATABASE_URL. It is read again for
+    /// each new connection, so a new password needs no restart
+    #[arg(long, env = "WAKELINE_DATABASE_URL_FILE", value_name = "PATH")]
+    database_url_file: Option<String>,
+}
+
 impl ServeArgs {
     /// Postgres does four times the services' work, and threads that have little to do spend it
     /// waking each other.
@@ -50,6 +56,9 @@ impl ServeArgs {
 
 #[derive(clap::Args)]
 pub struct MigrateArgs {
+    #[command(flatten)]
+    database: DatabaseArgs,
+
     /// An existing role, to be given what job-events needs and no more
     #[arg(long, env = "WAKELINE_JOB_EVENTS_ROLE", value_name = "ROLE")]
     job_events_role: Option<String>,
@@ -103,12 +112,12 @@ pub async fn serve(args: ServeArgs, globals: &Globals) -> Exit {
 }
 
 async fn serve_services(services: &[Service], args: ServeArgs, globals: &Globals) -> Result<()> {
-    let database_url = database_url(globals)?;
+    let database_url = args.database.url(globals)?;
     let mut ports = Ports::open(&args.settings.listening, &globals.tls())?;
     if args.owner_on_stdout {
         ports.serve_owner_on_stdout()?;
     }
-    let token = token(args.token_file, globals, &ports)?;
+    let token = token(globals, &ports)?;
     let page = match args.service {
         Which::All => {
             let itself = format!("http://{}", ports.own_address()?);
@@ -117,7 +126,7 @@ async fn serve_services(services: &[Service], args: ServeArgs, globals: &Globals
         }
         _ => Default::default(),
     };
-    wakeline_server::serve(services, page, ports, args.settings, &database_url, token).await
+    wakeline_server::serve(services, page, ports, args.settings, database_url, token).await
 }
 
 /// The console calls the services with each viewer's token, and has none of its own.
@@ -136,7 +145,7 @@ async fn serve_console(args: ServeArgs, globals: &Globals) -> Result<()> {
 }
 
 pub async fn migrate(args: MigrateArgs, globals: &Globals) -> Exit {
-    let database = Database::new(&database_url(globals)?, 1)?;
+    let database = Database::new(args.database.url(globals)?, 1)?;
     let applied = database.migrate().await?;
     // One role may serve for several.
     let mut roles = BTreeMap::<String, Vec<_>>::new();
@@ -167,14 +176,18 @@ pub async fn migrate(args: MigrateArgs, globals: &Globals) -> Exit {
     print(globals, done, lines.join("\n"))
 }
 
-fn database_url(globals: &Globals) -> Result<String, Usage> {
-    let remedy = "no database is named; set WAKELINE_DATABASE_URL, or use `wakeline up` for a \
-                  private one, which migrates itself";
-    globals.database_url().ok_or_else(|| Usage(remedy.into()))
+impl DatabaseArgs {
+    fn url(&self, globals: &Globals) -> Result<DatabaseUrl, Usage> {
+        let remedy = "no database is named; set WAKELINE_DATABASE_URL, or use `wakeline up` for a \
+                      private one, which migrates itself";
+        let file = self.database_url_file.as_ref().filter(|path| !path.is_empty());
+        let url = file.map(|path| DatabaseUrl::InFile(path.into()));
+        url.or(globals.database_url().map(DatabaseUrl::Given)).ok_or_else(|| Usage(remedy.into()))
+    }
 }
 
-fn token(file: Option<PathBuf>, globals: &Globals, ports: &Ports) -> Result<DeploymentToken> {
-    let text = match (file, globals.token()) {
+fn token(globals: &Globals, ports: &Ports) -> Result<DeploymentToken> {
+    let text = match (globals.token_file(), globals.token()) {
         (Some(file), _) => fs::read_to_string(&file)
             .with_context(|| format!("cannot read the token in {}", file.display()))?,
         (None, Some(token)) => token,

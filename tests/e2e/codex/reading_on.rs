@@ -8,6 +8,7 @@ use super::{
     model::{call, start_job},
     scene::{Listening, Scene},
 };
+use crate::elsewhere::scene::{self as ci, Build};
 
 /// Fails after more output than a wake shows. The line `2500` is at [`OFFSET`].
 const NOISY: &str = "seq 5000; exit 1";
@@ -90,4 +91,34 @@ async fn an_agent_that_ran_wakeline_is_sent_to_it_and_a_pipe_does_no_harm() {
     let line = format!("{command} --stdout --offset {OFFSET} | head -2");
     let said = codex.shell(&scene.model, &thread, &line).await;
     assert!(said.contains("2500\n2501\n"), "{said}");
+}
+
+#[tokio::test]
+async fn an_agent_reads_the_middle_of_a_log_from_ci_whose_network_was_cut_as_the_job_ended() {
+    let mut scene = Scene::new().await;
+    scene.set_up(&["--approve"]).await;
+    let (mut codex, thread) = scene.conversation(Listening::AsTheDaemon).await;
+    let stack = scene.deployment.as_ref().unwrap();
+    let build = Build::announced(stack, &["--no-wake", "--lease", "10m"]).await;
+    let id = build.id.to_string();
+    scene.user.json(&["continuation", "add", &id, "--wake", &format!("codex:{thread}")]).await;
+
+    let mut exec =
+        build.spawn(&format!("until [ -e go ]; do sleep 0.1; done; {}; exit 2", ci::NOISY));
+    build.is(stack, "running").await;
+    build.network.refuse();
+    build.network.cut();
+    build.write("go", "");
+    ci::prints(&exec, "trying again").await;
+    build.network.heal();
+    assert_eq!(exec.exits().await.code(), Some(2));
+
+    assert!(advice(&scene).await.starts_with("the read_job_log tool"));
+    codex.drain_queue(&scene.model, &thread).await;
+    codex
+        .say(&thread, &call("read_job_log", json!({ "job_id": id, "search": "unit 3700$" })))
+        .await;
+    let said = scene.model.tool_outputs().pop().unwrap();
+    assert!(said.contains(":compiling unit 3700"), "{said}");
+    assert!(!scene.model.wakes()[0].contains("unit 3700") && scene.model.wakes().len() == 1);
 }

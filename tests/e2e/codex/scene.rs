@@ -28,7 +28,7 @@ pub struct Scene {
     pub user: User,
     pub model: Model,
     codex_home: PathBuf,
-    _deployment: Option<Deployment>,
+    pub deployment: Option<Deployment>,
 }
 
 impl Scene {
@@ -45,7 +45,7 @@ impl Scene {
         symlink(installed("node"), user.bin().join("node")).unwrap();
 
         let codex_home = user.home().join(".codex");
-        let scene = Self { user, model: Model::start().await, codex_home, _deployment: deployment };
+        let scene = Self { user, model: Model::start().await, codex_home, deployment };
         scene.install(CODEX);
         scene.write_profile();
         scene.write("check.sh", CHECK);

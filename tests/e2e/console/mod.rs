@@ -7,6 +7,7 @@ mod crowds;
 mod hostile;
 mod late_results;
 mod lists;
+mod logs;
 mod overview;
 mod scene;
 mod signing_in;

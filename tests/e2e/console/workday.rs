@@ -38,7 +38,7 @@ pub struct Workday {
 impl Workday {
     pub async fn of(scene: &Scene) -> Self {
         let (open_jobs, open_wakes) = (Some(Some(10)), Some(Some(20)));
-        scene.limit(QuotaChange { open_jobs, open_wakes, open_calls: None }).await;
+        scene.limit(QuotaChange { open_jobs, open_wakes, ..Default::default() }).await;
         let options = HostOptions::new("codex".parse().unwrap()).adapter("codex", 1);
         let host = scene.host_with(options, Script::default());
         host.report_turns(&[(TurnState::Finished, "")]);

@@ -63,10 +63,14 @@ fn everything() -> Value {
             "serviceAccountName": "wakeline",
         },
         "gateway": {
-            "service": { "type": "LoadBalancer", "port": 443, "annotations": { "a": "b" } },
+            "service": { "type": "LoadBalancer", "port": 443, "annotations": { "a": "b" }, "loadBalancerSourceRanges": ["192.0.2.0/24"] },
             "clientCertificates": true,
+            "clientCaSecretName": "clients",
             "publicTls": { "hosts": ["*.example.com"], "secretName": "public" },
         },
+        "serviceAccount": { "create": true },
+        "watcher": { "enabled": true, "namespaces": { RELEASE: { "secretName": "builds" } } },
+        "identity": { "issuers": [{ "issuer": "https://a.test", "audience": "a", "inCluster": true, "rules": [] }] },
         "networkPolicy": { "clients": peers, "scrapers": peers },
         "monitoring": { "dashboards": { "enabled": true } },
     })

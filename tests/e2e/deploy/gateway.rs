@@ -69,7 +69,9 @@ async fn a_public_name_has_its_own_certificate_which_is_renewed_with_no_restart(
     let name = "wakes.example.com";
     cluster.set_certificate("public", &[name]);
     let public = json!({ "hosts": [name], "secretName": "public" });
-    let gateway = json!({ "publicTls": public, "clientCertificates": true });
+    cluster.set_certificate("clients", &["laptop"]);
+    let gateway =
+        json!({ "publicTls": public, "clientCertificates": true, "clientCaSecretName": "clients" });
     let values = json!({ "defaults": { "replicas": 1 }, "dispatcher": { "replicas": 0 }, "gateway": gateway });
     cluster.install(values).await;
     cluster.network.add_name(name, cluster.replicas("gateway").next().unwrap().address);
@@ -79,6 +81,17 @@ async fn a_public_name_has_its_own_certificate_which_is_renewed_with_no_restart(
     };
     has(&get("/secrets/public/ca.crt", &OWN_CERTIFICATE).await, "HTTP/2 200");
     has(&get("/secrets/public/ca.crt", &[]).await, "No required SSL certificate");
+
+    // A client's certificate opens the gateway, and no service behind it.
+    let clients = ["--cert", "/secrets/clients/tls.crt", "--key", "/secrets/clients/tls.key"];
+    has(&get("/secrets/public/ca.crt", &clients).await, "HTTP/2 200");
+    let direct = "https://wakeline-session-health-peers.wakeline.svc:7430/livez";
+    let trusting = ["--cacert", CA];
+    has(&cluster.operator.fetch(direct, &[&trusting[..], &clients].concat()).await, "curl: (");
+    has(
+        &cluster.operator.fetch(direct, &[&trusting[..], &OWN_CERTIFICATE].concat()).await,
+        "HTTP/2 200",
+    );
 
     cluster.set_secret("old", "ca.crt", &read(cluster.secret("public", "ca.crt")));
     cluster.set_certificate("public", &[name]);

@@ -4,7 +4,7 @@
 mod admission;
 mod agents;
 mod api_server;
-mod chart;
+pub mod chart;
 mod cluster;
 mod compose;
 mod container;
@@ -12,6 +12,7 @@ mod database;
 mod example;
 mod files;
 mod gateway;
+mod image;
 mod installing;
 mod manual;
 mod monitoring;

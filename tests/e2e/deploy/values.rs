@@ -28,6 +28,13 @@ async fn a_mistake_in_the_values_is_refused_by_name() {
         (json!({ "settings": { "token": "secret" } }), "use token.secretName"),
         (json!({ "settings": { "tls-ca": "/ca" } }), "the chart sets itself"),
         (json!({ "console": { "autoscaling": backwards } }), "above its maxReplicas"),
+        (json!({ "image": { "digest": "latest" } }), "digest"),
+        (json!({ "watcher": { "enabled": true } }), "needs watcher.namespaces"),
+        (json!({ "gateway": { "clientCertificates": true } }), "needs gateway.clientCaSecretName"),
+        (
+            json!({ "gateway": { "clientCertificates": true, "clientCaSecretName": "wakeline-tls" } }),
+            "another authority",
+        ),
         (json!({ "gateway": { "publicTls": { "hosts": ["a.example.com"] } } }), "needs both"),
         (
             json!({ "tls": { "enabled": false }, "gateway": { "clientCertificates": true } }),
@@ -62,11 +69,55 @@ async fn each_deployment_has_a_budget_and_an_autoscaler_owns_its_count() {
 #[tokio::test]
 async fn with_roles_only_the_migration_has_the_owners_url() {
     let objects = render(&json!({ "database": { "roles": roles() } })).await;
-    let has_it = |object: &&Value| {
-        let env = items(&object["spec"]["template"]["spec"]["containers"][0]["env"]);
-        env.iter().any(|it| it["valueFrom"]["secretKeyRef"]["name"] == "wakeline-database")
-    };
+    let has_it =
+        |object: &&Value| object["spec"]["template"].to_string().contains("wakeline-database");
     let kinds: Vec<_> = objects.iter().filter(has_it).map(|object| &object["kind"]).collect();
     assert_eq!(kinds, ["Job"]);
     assert_eq!(of_kind(&objects, "Secret").count(), 0);
+}
+
+#[tokio::test]
+async fn every_pod_takes_a_digest_an_assigned_uid_an_account_and_more_containers_and_volumes() {
+    let digest = format!("sha256:{}", "5".repeat(64));
+    let objects = render(&json!({
+        "image": { "digest": digest },
+        "gateway": { "image": { "digest": digest } },
+        "serviceAccount": { "create": true, "annotations": { "example.com/role": "database" } },
+        "watcher": { "enabled": true, "namespaces": { "builds": { "secretName": "builds" } } },
+        "defaults": {
+            "podSecurityContext": { "runAsUser": null, "runAsGroup": null, "fsGroup": null },
+            "securityContext": { "seLinuxOptions": { "level": "s0:c1,c2" } },
+            "extraContainers": [{ "name": "proxy", "image": "example.com/proxy" }],
+            "extraVolumes": [{ "name": "scratch", "emptyDir": {} }],
+            "extraVolumeMounts": [{ "name": "scratch", "mountPath": "/scratch" }],
+        },
+    }))
+    .await;
+    let pods = Vec::from_iter(objects.iter().filter_map(|it| it.pointer("/spec/template/spec")));
+    assert_eq!(pods.len(), 7);
+    for pod in pods {
+        let own = &pod["containers"][0];
+        assert!(own["image"].as_str().unwrap().ends_with(&format!("@{digest}")), "{pod}");
+        let expected =
+            json!({ "runAsNonRoot": true, "seccompProfile": { "type": "RuntimeDefault" } });
+        assert_eq!(pod["securityContext"], expected);
+        assert!(
+            own["securityContext"]["seLinuxOptions"].is_object()
+                && own["securityContext"]["readOnlyRootFilesystem"] == true
+        );
+        assert_eq!(
+            pod["initContainers"],
+            json!([{ "name": "proxy", "image": "example.com/proxy", "restartPolicy": "Always" }])
+        );
+        assert!(
+            [&pod["volumes"], &own["volumeMounts"]]
+                .iter()
+                .all(|all| items(all).iter().any(|it| it["name"] == "scratch"))
+        );
+        assert!(
+            of_kind(&objects, "ServiceAccount")
+                .any(|it| it["metadata"]["name"] == pod["serviceAccountName"])
+        );
+        assert_eq!(pod["automountServiceAccountToken"], own["name"] == "watcher");
+    }
 }

@@ -10,6 +10,7 @@ mod logs;
 mod output;
 mod pipelines;
 mod places;
+mod restartable;
 mod scene;
 mod secrets;
 mod stand_in;

@@ -133,9 +133,10 @@ async fn a_job_that_ran_elsewhere_is_read_from_what_it_reported() {
     scene.write("build.log", format!("error: linker not found\n{noise}"));
     scene.user.json(&["job", "report", id, "--exit-code", "1", "--stdout", "build.log"]).await;
     let found = client.call("read_job_log", search).await;
-    found.says("are not on this machine").says("0:error: linker not found");
-    let page = client.call("read_job_log", json!({ "job_id": id })).await;
-    page.says(" lines were not kept]\n").says("cleaning up 2999\n");
+    found.says("0:error: linker not found");
+    let middle = json!({ "job_id": id, "search": "up 1500$" });
+    client.call("read_job_log", middle).await.says(":cleaning up 1500\n");
+    client.call("read_job_log", json!({ "job_id": id })).await.says("cleaning up 2999\n");
     client.close().await;
 }
 

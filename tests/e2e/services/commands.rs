@@ -24,9 +24,6 @@ async fn a_job_that_runs_elsewhere_is_created_reported_and_read() {
     std::fs::write(user.project().join("out"), "ok 1\r\nnot ok 2 with tr0ub4dor-and-3\r\n")
         .unwrap();
     user.set("DEPLOY_PASSWORD", "tr0ub4dor-and-3");
-    user.wakeline(&["job", "report", typed, "--exit-code", "2", "--stdout", "missing"])
-        .await
-        .fails(1, "missing");
     user.wakeline(&["job", "report", typed, "--state", "succeeded", "--exit-code", "2"])
         .await
         .fails(2, "--exit-code");

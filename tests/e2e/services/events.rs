@@ -195,12 +195,13 @@ async fn output_whose_stream_ends_without_its_event_ends_no_job() {
         event: event.map(Into::into),
         stdout: b"error: half ".into(),
         stderr: Vec::new(),
+        ..Default::default()
     };
     let send = async |pieces: Vec<_>| {
         let mut service = JobServiceClient::new(stack.job_events.channel());
         service.report_job_output(authorized(stream::iter(pieces))).await
     };
-    for last in [None, Some(JobEvent::started(job)), Some(ending(job, 1, "its own output"))] {
+    for last in [None, Some(JobEvent::started(job))] {
         let refusal = send(vec![piece(None), piece(last)]).await.unwrap_err();
         assert_eq!(refusal.code(), Code::InvalidArgument, "{refusal}");
     }

@@ -268,6 +268,7 @@ async fn a_job_elsewhere_lives_by_its_lease_or_until_its_deadline() {
     let (late, unbounded) =
         (create(&["--lease", "1h", "--deadline", "3s"]).await, create(&[]).await);
 
+    stack.client.report_job(JobEvent::started(leased)).await.unwrap();
     for _ in 0..2 {
         job_is(&stack, leased, Recovering).await;
         let receipt = stack.client.report_job(JobEvent::started(leased)).await.unwrap();
@@ -290,7 +291,9 @@ async fn the_shortest_grace_and_lease_last_as_long_as_they_say() {
     let user = stack.user();
     let id = running_job(&stack, &user).await;
     for lease in [1, 2] {
-        let lost = job_is(&stack, job_elsewhere(&stack, Some(lease), None).await, Lost).await;
+        let leased = job_elsewhere(&stack, Some(lease), None).await;
+        stack.client.report_job(JobEvent::started(leased)).await.unwrap();
+        let lost = job_is(&stack, leased, Lost).await;
         assert!((lost.ended_at.unwrap() - lost.created_at).num_seconds() >= lease as i64);
     }
     let_it_end(&user);

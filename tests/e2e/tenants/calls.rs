@@ -79,9 +79,11 @@ pub const CALLS: &[Call] = &[
     makes("PauseConversation", &[Host], "$chat").on_a_host(),
     makes("ResumeConversation", &[Host], "$chat").on_a_host(),
     finds("StopJob", &[Runner], "job_id: '$job' $chat").on_a_host(),
-    finds("ReportJob", &[Runner], "event { $ending }").for_a_job(),
     finds("ReportJobOutput", &[Runner], "event { $ending } stdout: 'built'").for_a_job(),
+    finds("ReportJob", &[Runner], "event { $ending }").for_a_job(),
     finds("PublishJobEvents", &[Runner], "events { $ending }").for_a_job(),
+    finds("GetJobLog", &[Read, Runner], "job_id: '$job'").for_a_job(),
+    finds("PurgeJobOutput", &[], "job_id: '$job'"),
     finds("MarkJobRead", &[Wake], "job_id: '$job' $chat").on_a_host(),
     finds("DeferWake", &[Wake], "job_id: '$job' $chat").on_a_host(),
     finds("RetryContinuation", &[Wake], "continuation_id: '$wake'").on_a_host(),
@@ -95,8 +97,14 @@ pub const CALLS: &[Call] = &[
 ];
 
 /// These take the deployment's token and no other.
-pub const OPERATOR_CALLS: [&str; 4] =
-    ["UpdateTenant", "WatchTerminalEvents", "WatchSessions", "WatchVerdicts"];
+pub const OPERATOR_CALLS: [&str; 6] = [
+    "UpdateTenant",
+    "ListTenants",
+    "DeleteTenant",
+    "WatchTerminalEvents",
+    "WatchSessions",
+    "WatchVerdicts",
+];
 
 #[test]
 fn every_rpc_of_the_descriptor_is_listed() {

@@ -89,10 +89,10 @@ async fn only_the_operator_changes_a_quota_and_each_limit_alone() {
 
     acme.json(&["job", "create", "--key", "first"]).await;
     acme.wakeline(&["job", "create", "--key", "second"]).await.fails(1, "quota");
-    let quota = json!({ "open_jobs": 1, "open_wakes": null, "open_calls": 9 });
+    let quota = json!({ "open_jobs": 1, "open_wakes": null, "open_calls": 9, "log_mib": null });
     assert_eq!(
         acme.json(&["tenant", "show"]).await,
-        json!({ "tenant": "acme", "open_jobs": 1, "open_wakes": 0, "quota": quota })
+        json!({ "tenant": "acme", "log_bytes": 0, "open_jobs": 1, "open_wakes": 0, "quota": quota })
     );
     acme.wakeline(&["tenant", "show", "default"]).await.fails(1, "default");
 }

@@ -29,7 +29,9 @@ async fn revoking_a_token_ends_every_kind_of_stream() {
     let acme = Scene::set(&stack, "acme").await;
     let doomed = Holder::admin(&stack, "acme").await;
     let mut streams = Vec::new();
-    for call in CALLS.iter().filter(|call| rpc(call.name).is_server_streaming()) {
+    // A log is sent at once, and its stream is then over.
+    let lasts = |name| name != "GetJobLog" && rpc(name).is_server_streaming();
+    for call in CALLS.iter().filter(|call| lasts(call.name)) {
         // Ending the job would end its watches.
         let request = acme.fill(&call.request.replace("$ending", "job_id: '$job' started {}"));
         let stream = open(&stack, Some(&doomed.secret), &rpc(call.name), &request).await;

@@ -17,7 +17,9 @@ impl Certificates {
     pub fn new(names: &[&str]) -> Self {
         let mut authority = CertificateParams::default();
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        authority.distinguished_name.push(DnType::CommonName, "test authority");
+        // OpenSSL finds an issuer by its name, so two that are trusted together need their own.
+        let name = format!("test authority for {}", names.join(" "));
+        authority.distinguished_name.push(DnType::CommonName, name.get(..64).unwrap_or(&name));
         let authority =
             CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
         let own_key = KeyPair::generate().unwrap();

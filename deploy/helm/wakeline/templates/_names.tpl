@@ -41,5 +41,14 @@ app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
 {{- define "wakeline.valuesOf" -}}
 {{- $values := (first .).Values -}}
 {{- $own := get $values (include "wakeline.key" (last .)) | default dict -}}
-{{ mergeOverwrite (deepCopy $values.defaults) (deepCopy $own) | toYaml }}
+{{- $all := mergeOverwrite (deepCopy $values.defaults) (deepCopy $own) -}}
+{{- if eq (last .) "watcher" -}}
+{{- /* Every replica watches every Job, so more would share no work. */ -}}
+{{- $_ := set $all "autoscaling" (dict "enabled" false) -}}
+{{- $_ := set $all "serviceAccountName" (printf "%s-watcher" (include "wakeline.name" (first .))) -}}
+{{- else if and $values.serviceAccount.create (not $all.serviceAccountName) -}}
+{{- $suffix := eq (last .) "migrate" | ternary "-migrate" "" -}}
+{{- $_ := set $all "serviceAccountName" (print (include "wakeline.name" (first .)) $suffix) -}}
+{{- end -}}
+{{ toYaml $all }}
 {{- end }}

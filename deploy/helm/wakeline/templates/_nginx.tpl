@@ -78,7 +78,9 @@ http {
     ssl_certificate $served/tls.crt;
     ssl_certificate_key $served/tls.key;
     {{- if .Values.gateway.clientCertificates }}
-    ssl_client_certificate /etc/wakeline/tls/ca.crt;
+    ssl_client_certificate /etc/wakeline/clients/ca.crt;
+    # For the console and the watcher.
+    ssl_trusted_certificate /etc/wakeline/tls/ca.crt;
     ssl_verify_client on;
     ssl_verify_depth 4;
     {{- end }}
@@ -97,7 +99,9 @@ http {
     grpc_read_timeout 7d;
     grpc_send_timeout 7d;
     grpc_socket_keepalive on;
+    grpc_set_header X-Forwarded-For $remote_addr;
     proxy_connect_timeout 3s;
+    proxy_set_header X-Forwarded-For $remote_addr;
     proxy_set_header Host $http_host;
     proxy_set_header X-Forwarded-Proto $scheme;
 

@@ -39,15 +39,16 @@ spec:
 {{/* What every pod has. Takes (list $ COMPONENT). */}}
 {{- define "wakeline.pod" -}}
 {{- $own := include "wakeline.valuesOf" . | fromYaml -}}
-automountServiceAccountToken: false
+automountServiceAccountToken: {{ eq (last .) "watcher" }}
 # Or each Service would add variables that begin with WAKELINE_, as the settings do.
 enableServiceLinks: false
-securityContext:
-  runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
-  fsGroup: 65532
-  seccompProfile: {type: RuntimeDefault}
+securityContext: {{ toJson $own.podSecurityContext }}
+{{- with $own.extraContainers }}
+initContainers:
+  {{- range . }}
+  - {{ merge (dict "restartPolicy" "Always") . | toJson }}
+  {{- end }}
+{{- end }}
 {{- with (first .).Values.imagePullSecrets }}
 imagePullSecrets: {{ toJson . }}
 {{- end }}
@@ -65,13 +66,10 @@ imagePullSecrets: {{ toJson . }}
 {{- $image := $own.image | default $root.Values.image -}}
 {{- $remedy := "set image.repository to where you have pushed the image of deploy/Dockerfile" -}}
 name: {{ last . }}
-image: "{{ required $remedy $image.repository }}:{{ $image.tag | default $root.Chart.AppVersion }}"
+image: "{{ required $remedy $image.repository }}:{{ $image.tag | default $root.Chart.AppVersion }}{{ with $image.digest }}@{{ . }}{{ end }}"
 imagePullPolicy: {{ $image.pullPolicy }}
 resources: {{ toJson $own.resources }}
-securityContext:
-  allowPrivilegeEscalation: false
-  readOnlyRootFilesystem: true
-  capabilities: {drop: [ALL]}
+securityContext: {{ toJson $own.securityContext }}
 {{- end }}
 
 {{/* What every container that listens has. */}}
@@ -85,34 +83,40 @@ lifecycle:
     sleep: {seconds: 5}
 {{- end }}
 
-{{/* The variables that lead to Postgres. Takes (list $ COMPONENT). */}}
+{{/* The variables that lead to Postgres. It adds the volumes for them. Takes (list $ COMPONENT VOLUMES). */}}
 {{- define "wakeline.databaseEnv" -}}
 {{- $database := (first .).Values.database -}}
-{{- $login := get $database.roles (include "wakeline.key" (last .)) | default $database -}}
-- name: WAKELINE_DATABASE_URL
-  valueFrom:
-    secretKeyRef: {name: {{ quote $login.secretName }}, key: {{ $login.key | default "url" | quote }}}
-{{- if $database.caSecretName }}
+{{- $login := get $database.roles (include "wakeline.key" (index . 1)) | default $database -}}
+{{- $items := list (dict "key" ($login.key | default "url") "path" "url") -}}
+{{- $_ := set (last .) "login" (dict "secret" (dict "secretName" $login.secretName "items" $items)) -}}
+- {name: WAKELINE_DATABASE_URL_FILE, value: /etc/wakeline/login/url}
+{{- with $database.caSecretName }}
+{{- $_ := set (last $) "database" (dict "secret" (dict "secretName" .)) }}
 - {name: PGSSLROOTCERT, value: /etc/wakeline/database/ca.crt}
 {{- end }}
 {{- end }}
 
-{{/* Takes volumes, as a dict by their names. */}}
-{{- define "wakeline.mounts" -}}
-volumeMounts:
-  {{- range $name, $source := . }}
-  {{- if hasKey $source "emptyDir" }}
-  - {name: {{ $name }}, mountPath: /var/run/{{ $name }}}
-  {{- else }}
-  - {name: {{ $name }}, mountPath: /etc/wakeline/{{ $name }}, readOnly: true}
-  {{- end }}
-  {{- end }}
+{{/* The variables for a pod's own certificate. It adds the volume for them. Takes (list $ VOLUMES). */}}
+{{- define "wakeline.tlsEnv" -}}
+{{- $_ := set (last .) "tls" (dict "secret" (dict "secretName" (first .).Values.tls.secretName)) -}}
+- {name: WAKELINE_TLS_CERT, value: /etc/wakeline/tls/tls.crt}
+- {name: WAKELINE_TLS_KEY, value: /etc/wakeline/tls/tls.key}
+- {name: WAKELINE_TLS_CA, value: /etc/wakeline/tls/ca.crt}
 {{- end }}
 
-{{/* Takes the same. */}}
+{{/* The end of a pod's one container, and its volumes. Takes (list $ COMPONENT VOLUMES), with a dict of those by their names. */}}
 {{- define "wakeline.volumes" -}}
-volumes:
-  {{- range $name, $source := . }}
-  - {{ merge (dict "name" $name) $source | toJson }}
-  {{- end }}
+{{- $own := include "wakeline.valuesOf" (initial .) | fromYaml -}}
+{{- $mounts := $own.extraVolumeMounts -}}
+{{- $volumes := $own.extraVolumes -}}
+{{- range $name, $source := last . -}}
+{{- $mount := dict "name" $name "mountPath" (print "/etc/wakeline/" $name) "readOnly" true -}}
+{{- if hasKey $source "emptyDir" -}}
+{{- $mount = dict "name" $name "mountPath" (print "/var/run/" $name) -}}
+{{- end -}}
+{{- $mounts = append $mounts $mount -}}
+{{- $volumes = append $volumes (merge (dict "name" $name) $source) -}}
+{{- end }}
+    volumeMounts: {{ toJson $mounts }}
+volumes: {{ toJson $volumes }}
 {{- end }}

@@ -9,6 +9,9 @@ metadata:
   {{- end }}
 spec:
   type: {{ .Values.gateway.service.type }}
+  {{- with .Values.gateway.service.loadBalancerSourceRanges }}
+  loadBalancerSourceRanges: {{ toJson . }}
+  {{- end }}
   selector: {{- include "wakeline.selector" (list . "gateway") | nindent 4 }}
   ports:
     - {name: api, port: {{ .Values.gateway.service.port }}, targetPort: api}

@@ -1,4 +1,4 @@
-{{- range list "job-events" "dispatcher" "session-health" "console" "gateway" }}
+{{- range compact (list "job-events" "dispatcher" "session-health" "console" "gateway" (ternary "watcher" "" .Values.watcher.enabled)) }}
 {{- $it := list $ . }}
 {{- $own := include "wakeline.valuesOf" $it | fromYaml }}
 {{- $name := printf "%s-%s" (include "wakeline.name" $) . }}

@@ -5,6 +5,10 @@
 {{- if .Values.tls.enabled }}
 {{- $_ := set $volumes "tls" (dict "secret" (dict "secretName" .Values.tls.secretName)) }}
 {{- end }}
+{{- if .Values.gateway.clientCertificates }}
+{{- $items := list (dict "key" "ca.crt" "path" "ca.crt") }}
+{{- $_ := set $volumes "clients" (dict "secret" (dict "secretName" .Values.gateway.clientCaSecretName "items" $items)) }}
+{{- end }}
 {{- with .Values.gateway.publicTls.secretName }}
 {{- $_ := set $volumes "public" (dict "secret" (dict "secretName" .)) }}
 {{- end }}
@@ -28,7 +32,4 @@ data:
             httpGet: {port: ops, path: /livez}
             periodSeconds: 5
             timeoutSeconds: 3
-      {{- with $volumes }}
-      {{- include "wakeline.mounts" . | nindent 10 }}
-      {{- include "wakeline.volumes" . | nindent 6 }}
-      {{- end }}
+      {{- include "wakeline.volumes" (append $it $volumes) | nindent 6 }}

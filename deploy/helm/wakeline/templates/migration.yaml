@@ -1,8 +1,5 @@
 {{- $it := list . "migrate" }}
 {{- $volumes := dict }}
-{{- with .Values.database.caSecretName }}
-{{- $_ := set $volumes "database" (dict "secret" (dict "secretName" .)) }}
-{{- end }}
 # A job that fails is kept for its log, and nothing else in the release is changed.
 apiVersion: batch/v1
 kind: Job
@@ -30,8 +27,5 @@ spec:
             {{- range $service, $role := .Values.database.roles }}
             - {{ printf "--%s-role=%s" (kebabcase $service) $role.name | quote }}
             {{- end }}
-          env: {{- include "wakeline.databaseEnv" $it | nindent 12 }}
-      {{- with $volumes }}
-      {{- include "wakeline.mounts" . | nindent 10 }}
-      {{- include "wakeline.volumes" . | nindent 6 }}
-      {{- end }}
+          env: {{- include "wakeline.databaseEnv" (append $it $volumes) | nindent 12 }}
+      {{- include "wakeline.volumes" (append $it $volumes) | nindent 6 }}

@@ -7,6 +7,9 @@
   "job-events" (list "session-health")
   "session-health" list
   "migrate" list }}
+{{- if .Values.watcher.enabled }}
+{{- $_ := set $calls "watcher" (list "gateway") }}
+{{- end }}
 {{- range $component, $callees := $calls }}
 {{- $it := list $ $component }}
 ---
@@ -26,7 +29,7 @@ spec:
   podSelector:
     matchLabels: {{- include "wakeline.selector" $it | nindent 6 }}
   policyTypes: [Ingress, Egress]
-  {{- if ne $component "migrate" }}
+  {{- if not (has $component (list "migrate" "watcher")) }}
   ingress:
     - ports: [{port: 7430}]
       {{- if or (ne $component "gateway") $policy.clients }}
@@ -55,12 +58,22 @@ spec:
         - podSelector:
             matchLabels: {{- include "wakeline.selector" (list $ .) | nindent 14 }}
     {{- end }}
-    {{- if not (has $component (list "gateway" "console")) }}
+    {{- if not (has $component (list "gateway" "console" "watcher")) }}
     {{- range $policy.database }}
     - {{ toJson . }}
     {{- end }}
     {{- end }}
-    {{- if and $.Values.otlp.endpoint (not (has $component (list "gateway" "migrate"))) }}
+    {{- if eq $component "watcher" }}
+    {{- range $policy.apiServer }}
+    - {{ toJson . }}
+    {{- end }}
+    {{- end }}
+    {{- if and $.Values.identity.issuers (has $component (get $calls "gateway")) (ne $component "console") }}
+    {{- range $policy.issuers }}
+    - {{ toJson . }}
+    {{- end }}
+    {{- end }}
+    {{- if and $.Values.otlp.endpoint (not (has $component (list "gateway" "migrate" "watcher"))) }}
     {{- range $policy.collector }}
     - {{ toJson . }}
     {{- end }}

@@ -26,9 +26,10 @@
             {{- if eq $component "console" }}
             - {name: WAKELINE_URL, value: "{{ include "wakeline.url" $ }}"}
             {{- else }}
-            {{- include "wakeline.databaseEnv" $it | nindent 12 }}
-            {{- with $.Values.database.caSecretName }}
-            {{- $_ := set $volumes "database" (dict "secret" (dict "secretName" .)) }}
+            {{- include "wakeline.databaseEnv" (append $it $volumes) | nindent 12 }}
+            {{- if $.Values.identity.issuers }}
+            - {name: WAKELINE_IDENTITIES, value: /etc/wakeline/identities/identities.yaml}
+            {{- $_ := merge $volumes (include "wakeline.identityVolumes" $ | fromYaml) }}
             {{- end }}
             - {name: WAKELINE_TOKEN_FILE, value: /etc/wakeline/token/token}
             {{- $items := list (dict "key" $.Values.token.key "path" "token") }}
@@ -43,10 +44,7 @@
             {{- end }}
 
             {{- if $.Values.tls.enabled }}
-            {{- $_ := set $volumes "tls" (dict "secret" (dict "secretName" $.Values.tls.secretName)) }}
-            - {name: WAKELINE_TLS_CERT, value: /etc/wakeline/tls/tls.crt}
-            - {name: WAKELINE_TLS_KEY, value: /etc/wakeline/tls/tls.key}
-            - {name: WAKELINE_TLS_CA, value: /etc/wakeline/tls/ca.crt}
+            {{- include "wakeline.tlsEnv" (list $ $volumes) | nindent 12 }}
             {{- if $.Values.tls.mutual }}
             - {name: WAKELINE_TLS_CLIENT_CA, value: /etc/wakeline/tls/ca.crt}
             {{- end }}
@@ -78,8 +76,5 @@
             periodSeconds: 5
             timeoutSeconds: 3
             failureThreshold: 2
-      {{- with $volumes }}
-      {{- include "wakeline.mounts" . | nindent 10 }}
-      {{- include "wakeline.volumes" . | nindent 6 }}
-      {{- end }}
+      {{- include "wakeline.volumes" (append $it $volumes) | nindent 6 }}
 {{- end }}

@@ -8,20 +8,25 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use serde_json::json;
 use url::Url;
 use wakeline_client::{
-    Artifact, Disposition, Evidence, IdPrefix, JobEvent, JobId, JobKey, JobState, NewJob, Outcome,
-    limits,
+    Artifact, Disposition, Evidence, IdPrefix, JobEvent, JobId, JobKey, JobState, LogCopy,
+    LogReceipt, NewJob, Outcome, Validation, limits,
 };
-use wakeline_evidence::{OutputBuffer, Secrets, evidence_of, line, read_junit, sanitize};
+use wakeline_evidence::{Recording, Secrets, line, read_junit, read_junit_set, recorded, sanitize};
+use wakeline_runner::xml_files_in;
 
 use crate::{
     Exit, Globals, Usage, ids,
-    output::{print, short},
+    output::{note, print, short},
+    patience::{self, through_an_outage},
     wake::WakeArgs,
 };
+
+/// The next renewal will do as well, and a script must get on.
+const FOR_A_RENEWAL: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
 pub struct CreateArgs {
@@ -37,11 +42,12 @@ pub struct CreateArgs {
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     folder: String,
 
-    /// It is lost after this long without a `job report --state running`
+    /// Once it has started, it is lost after this long without a `job report --state running`
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     lease: Option<Duration>,
 
-    /// It is lost if it has not ended after this long [default: 24h, or none with --lease]
+    /// It is lost if it has not ended after this long [default: 24h, or with --lease none once it
+    /// has started]
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     deadline: Option<Duration>,
 
@@ -66,6 +72,10 @@ pub struct ReportArgs {
     #[arg(long, value_name = "CODE", allow_negative_numbers = true)]
     exit_code: Option<i32>,
 
+    /// A code for programs, such as OOM_KILLED: up to 64 of A-Z, 0-9 and _
+    #[arg(long, value_name = "CODE", default_value = "", hide_default_value = true)]
+    reason: String,
+
     /// The cause, in words
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     detail: String,
@@ -78,16 +88,20 @@ pub struct ReportArgs {
     #[arg(long, value_name = "PATH")]
     stderr: Option<PathBuf>,
 
-    /// A JUnit report. May be repeated
+    /// A JUnit report, or a folder of them. May be repeated
     #[arg(long, value_name = "PATH")]
     junit: Vec<PathBuf>,
 
     /// A link to something that the job made. May be repeated
     #[arg(long, value_name = "URL")]
     artifact: Vec<Url>,
+
+    /// How long to go on trying while Wakeline is away [default: 5m, or 15s for `--state running`]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    patience: Option<Duration>,
 }
 
-fn secrets(globals: &Globals) -> Secrets {
+pub fn secrets(globals: &Globals) -> Secrets {
     let of_home = globals.home().map(|home| home.secrets()).unwrap_or_default();
     Secrets::from_env(env::vars_os().chain(of_home))
 }
@@ -127,12 +141,37 @@ pub async fn create(args: CreateArgs, globals: &Globals) -> Exit {
 pub async fn report(args: ReportArgs, globals: &Globals) -> Exit {
     let ending = args.ending(&secrets(globals))?;
     let client = globals.client().await?;
-    let id = ids::job(&client, &args.job).await?;
-    let event = match ending {
-        Some((outcome, evidence)) => JobEvent::ended(id, outcome, evidence),
-        None => JobEvent::started(id),
+    let patience = args.patience.unwrap_or(if ending.is_some() {
+        patience::FOR_A_RESULT
+    } else {
+        FOR_A_RENEWAL
+    });
+    let id = match args.job.to_string().parse() {
+        Ok(whole) => whole,
+        Err(_) => ids::the_one(
+            "job",
+            &args.job,
+            through_an_outage(&client, patience, async || ids::jobs(&client, &args.job).await)
+                .await?,
+        )?,
     };
-    let receipt = client.report_job(event).await?;
+    let receipt = match ending {
+        Some((outcome, evidence, log)) => {
+            let end = JobEvent::ended(id, outcome, evidence);
+            let send = async || client.report_job_with_log(end.clone(), &log).await;
+            let LogReceipt { receipt, notice } = through_an_outage(&client, patience, send).await?;
+            if !notice.is_empty() {
+                note(format!("wakeline: {notice}"));
+            }
+            receipt
+        }
+        None => {
+            through_an_outage(&client, patience, async || {
+                client.report_job(JobEvent::started(id)).await
+            })
+            .await?
+        }
+    };
 
     let (job, state) = (short(id), receipt.state);
     let mut words = match receipt.disposition {
@@ -158,12 +197,14 @@ pub async fn report(args: ReportArgs, globals: &Globals) -> Exit {
 
 impl ReportArgs {
     /// `None` for a job that is running.
-    fn ending(&self, secrets: &Secrets) -> Result<Option<(Outcome, Evidence)>> {
+    fn ending(&self, secrets: &Secrets) -> Result<Option<(Outcome, Evidence, [LogCopy; 2])>> {
         let exited = self.exit_code.map(Outcome::exited);
         let state = self.state.or(exited.map(|outcome| outcome.state)).unwrap_or(JobState::Running);
         if state == JobState::Running {
             let files = self.stdout.iter().chain(&self.stderr).chain(&self.junit).count();
-            if self.exit_code.is_some() || files + self.artifact.len() + self.detail.len() > 0 {
+            if self.exit_code.is_some()
+                || files + self.artifact.len() + self.reason.len() + self.detail.len() > 0
+            {
                 bail!(Usage("a running job has no result yet; report that when it ends".into()));
             }
             return Ok(None);
@@ -173,8 +214,9 @@ impl ReportArgs {
                 "only Wakeline says `lost`; if you cannot tell, say outcome_unknown".into()
             ));
         }
-        let detail = self.detail.clone();
-        let outcome = Outcome { exit_code: self.exit_code, detail, ..Outcome::new(state) };
+        let (reason, detail) = (self.reason.clone(), self.detail.clone());
+        let mut outcome =
+            Outcome { exit_code: self.exit_code, reason, detail, ..Outcome::new(state) };
         if let Err((field, problem)) = outcome.check() {
             bail!(Usage(format!("--{} {problem}", field.replace('_', "-"))));
         }
@@ -182,26 +224,39 @@ impl ReportArgs {
             bail!(Usage("give at most 16 of --junit and 16 of --artifact".into()));
         }
 
-        let read = |path: &Option<PathBuf>| {
-            let mut output = OutputBuffer::new(secrets);
-            if let Some(path) = path {
-                read_into(path, &mut output).with_context(|| {
-                    format!("cannot read {}, so nothing was reported", path.display())
-                })?;
+        // A build that failed early has no log, and its result matters all the more.
+        let streams = [&self.stdout, &self.stderr].map(|path| {
+            let mut stream = Recording::new(secrets);
+            if let Some(path) = path
+                && let Err(error) = read_into(path, &mut stream)
+            {
+                let problem = format!("its log {} could not be read: {error}", path.display());
+                note(format!("wakeline: {problem}"));
+                let joint = if outcome.detail.is_empty() { "" } else { "; " };
+                outcome.detail += &format!("{joint}{problem}");
             }
-            anyhow::Ok(output)
-        };
+            stream
+        });
+        let (output, log) = recorded(streams, state);
         let link = |url: &Url| Artifact { uri: url.to_string(), ..Artifact::default() };
         let evidence = Evidence {
-            validations: self.junit.iter().map(|path| read_junit(path)).collect(),
+            validations: self.junit.iter().map(|path| validation(path)).collect(),
             artifacts: self.artifact.iter().map(link).collect(),
-            ..evidence_of([read(&self.stdout)?, read(&self.stderr)?], state)
+            ..output
         };
-        Ok(Some(sanitize(outcome, evidence, secrets)))
+        let (outcome, evidence) = sanitize(outcome, evidence, secrets);
+        Ok(Some((outcome, evidence, log)))
     }
 }
 
-fn read_into(path: &Path, output: &mut OutputBuffer) -> io::Result<u64> {
+fn validation(path: &Path) -> Validation {
+    match &xml_files_in(path)[..] {
+        [] => read_junit(path),
+        reports => Validation { name: path.display().to_string(), ..read_junit_set(reports) },
+    }
+}
+
+fn read_into(path: &Path, output: &mut Recording) -> io::Result<u64> {
     match path == Path::new("-") {
         true => io::copy(&mut io::stdin(), output),
         false => io::copy(&mut File::open(path)?, output),

@@ -75,7 +75,10 @@ pub async fn logs(mut args: LogsArgs, globals: &Globals) -> Exit {
     let logs = match Logs::on_disk(id, spool.as_ref())? {
         Ok(logs) => logs,
         // A late result is a job of its own, whose logs are its parent's.
-        Err(_) => Logs::of(&globals.client().await?.job(id).await?, spool.as_ref())?,
+        Err(_) => {
+            let client = globals.client().await?;
+            Logs::anywhere(&client.job(id).await?, spool.as_ref(), &client).await?
+        }
     };
     logs.caveat().into_iter().for_each(note);
     // An offset is a place in one stream.

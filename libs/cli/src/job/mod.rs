@@ -6,12 +6,13 @@ mod view;
 
 use std::time::Duration;
 
+pub use elsewhere::secrets;
 pub use view::{ending, json};
-use wakeline_client::{IdPrefix, JobFilter, JobState};
+use wakeline_client::{IdPrefix, JobFilter, JobState, Tenant};
 use wakeline_runner::{reading::Recent, stop_leftovers};
 
 use crate::{
-    Exit, Globals, ids,
+    Exit, Globals, Usage, ids,
     lists::Limit,
     output::{print, short},
     wake,
@@ -42,6 +43,14 @@ pub enum JobCommand {
         /// The job's id, or the start of it
         job: IdPrefix,
     },
+    /// Delete a job's output for good, as after a leak. Its outcome stays. It needs the admin scope
+    Purge {
+        /// The job's id, or the start of it. With --tenant, its whole id
+        job: IdPrefix,
+        /// Another tenant than your token's, which needs the deployment's token
+        #[arg(long)]
+        tenant: Option<Tenant>,
+    },
     /// Announce a job that runs elsewhere
     Create(elsewhere::CreateArgs),
     /// Report on a job that runs elsewhere
@@ -55,6 +64,7 @@ impl JobCommand {
             Self::Show { job } => show(&job, globals).await,
             Self::Logs(args) => logs::logs(args, globals).await,
             Self::Stop { job } => stop(&job, globals).await,
+            Self::Purge { job, tenant } => purge(&job, tenant, globals).await,
             Self::Create(args) => elsewhere::create(args, globals).await,
             Self::Report(args) => elsewhere::report(args, globals).await,
         }
@@ -114,4 +124,27 @@ async fn stop(prefix: &IdPrefix, globals: &Globals) -> Exit {
         }
     }
     print(globals, json(&job), words)
+}
+
+async fn purge(prefix: &IdPrefix, tenant: Option<Tenant>, globals: &Globals) -> Exit {
+    let client = globals.client().await?;
+    let id = match tenant {
+        Some(_) => prefix
+            .to_string()
+            .parse()
+            .map_err(|_| Usage("with --tenant, give the job's whole id".into()))?,
+        None => client.job(ids::job(&client, prefix).await?).await?.work_id(),
+    };
+    client.purge_job_output(tenant.as_ref(), id).await?;
+    let was_here = logs::spool_if_any(globals)?.map_or(Ok(false), |spool| spool.purge(id))?;
+    let (fate, left) = match was_here {
+        true => (", and its log on this machine", ""),
+        false => ("", "If a runner ran it, that machine still has its log: run this there too. "),
+    };
+    let words = format!(
+        "Deleted the output of job {}{fate}.\n{left}A conversation that was woken has what it was sent, \
+         and so do the database's backups.",
+        short(id)
+    );
+    print(globals, serde_json::json!({ "job_id": id, "purged_here": was_here }), words)
 }

@@ -30,6 +30,7 @@ pub fn json(job: &Job) -> Value {
         ("started_at", json!(job.started_at)),
         ("ended_at", json!(job.ended_at)),
         ("stop_requested_at", json!(job.stop_requested_at)),
+        ("stop_requested_by", json!(Some(&job.stop_requested_by).filter(|by| !by.is_empty()))),
         ("evidence", json!(job.evidence)),
         ("message", json!(job.message)),
         ("trace_id", json!(job.trace.as_ref().map(|trace| trace.trace_id()))),

@@ -21,7 +21,7 @@ use wakeline_proto::{
 use super::{outbox::Outbox, worker::Message};
 use crate::{
     Client, Error, Wake,
-    streams::{RECONNECT, WELCOME_DEADLINE, passing},
+    streams::{RECONNECT, WELCOME_DEADLINE},
 };
 
 struct Stream {
@@ -61,7 +61,7 @@ pub async fn stay_attached(
             Err(error) => Err(error),
         };
         if let Err(error) = ended {
-            let complaint = passing(error, "the dispatcher", was_welcomed)?.to_string();
+            let complaint = client.passing(error, "the dispatcher", was_welcomed)?.to_string();
             if complaint != last_complaint {
                 tracing::warn!(host = hello.host, error = complaint, "not attached; trying again");
                 last_complaint = complaint;
@@ -81,7 +81,7 @@ fn silence() -> Error {
 
 async fn open(client: &Client, hello: v1::HostHello) -> Result<Stream, Error> {
     // A connection of its own, since the one that the last stream died on may still look alive.
-    let mut service = HostServiceClient::new(client.dispatcher_endpoint.connect_lazy());
+    let mut service = HostServiceClient::new(client.dispatcher.new_channel());
     let (requests, unsent) = mpsc::channel(1);
     _ = requests.try_send(v1::AttachRequest { hello: Some(hello), ..Default::default() });
     let request = client.stream_request(ReceiverStream::new(unsent));

@@ -7,10 +7,7 @@ use wakeline_proto::{
     v1::{self, Leave, host_service_client::HostServiceClient},
 };
 
-use crate::{
-    Client, DeliveryId, Error, HostName, LedgerId, ReplicaId,
-    streams::{RECONNECT, is_final},
-};
+use crate::{Client, DeliveryId, Error, HostName, LedgerId, ReplicaId, streams::RECONNECT};
 
 /// With more, answers could all come too late to be believed, and be asked for again for ever.
 const HOLDS_AT_ONCE: usize = 16;
@@ -30,7 +27,7 @@ impl Dispatcher {
     }
 
     fn service(&self) -> HostServiceClient<tonic::transport::Channel> {
-        HostServiceClient::new(self.client.dispatcher.clone())
+        HostServiceClient::new(self.client.dispatcher.channel())
     }
 
     pub async fn begin(&self, id: DeliveryId) -> Result<Leave, Error> {
@@ -42,7 +39,7 @@ impl Dispatcher {
             };
             Ok(self.service().begin_delivery(self.client.request(request)).await?.get_ref().leave())
         };
-        call.retry(RECONNECT).when(may_pass).await
+        call.retry(RECONNECT).when(|error| self.may_pass(error)).await
     }
 
     /// `None` if the database has lost the delivery. Nobody else has its turn then.
@@ -61,7 +58,7 @@ impl Dispatcher {
             }
         };
         let _place = self.holds.acquire().await;
-        match call.retry(RECONNECT).when(may_pass).await {
+        match call.retry(RECONNECT).when(|error| self.may_pass(error)).await {
             Ok(held) => Some(held),
             Err(error) if error.is_not_found() => None,
             Err(error) => {
@@ -70,9 +67,9 @@ impl Dispatcher {
             }
         }
     }
-}
 
-/// Giving up would strand a turn, so only what ends the stream too is final.
-fn may_pass(error: &Error) -> bool {
-    !error.is_not_found() && !is_final(error)
+    /// Giving up would strand a turn, so only what ends the stream too is final.
+    fn may_pass(&self, error: &Error) -> bool {
+        !error.is_not_found() && !self.client.is_final(error)
+    }
 }

@@ -28,7 +28,7 @@ use wakeline_proto::{
 use super::{Link, NotAdmitted, Runtime, RuntimeOptions, Sessions, reporter::Reporter};
 use crate::{
     Client, Error, InstanceId,
-    streams::{RECONNECT, WELCOME_DEADLINE, passing, surviving},
+    streams::{RECONNECT, WELCOME_DEADLINE, surviving},
 };
 
 const GOODBYE_DEADLINE: Duration = Duration::from_secs(3);
@@ -104,7 +104,7 @@ fn silence() -> Error {
 
 async fn open(client: &Client, hello: v1::RuntimeHello) -> Result<Stream, Error> {
     // A connection of its own, since the one that the last stream died on may still look alive.
-    let mut service = RuntimeServiceClient::new(client.session_health_endpoint.connect_lazy());
+    let mut service = RuntimeServiceClient::new(client.session_health.new_channel());
     let (requests, unsent) = mpsc::channel(1);
     _ = requests.try_send(ConnectRequest { hello: Some(hello), ..Default::default() });
     let request = client.stream_request(ReceiverStream::new(unsent));
@@ -161,7 +161,8 @@ impl<S: Sessions> Connection<S> {
                 Err(error) => Err(error),
             };
             if let Err(error) = ended {
-                let complaint = passing(error, "session-health", hello.reconnecting)?.to_string();
+                let complaint =
+                    client.passing(error, "session-health", hello.reconnecting)?.to_string();
                 if complaint != last_complaint {
                     tracing::warn!(error = complaint, "sessions are not reported; trying again");
                     last_complaint = complaint;

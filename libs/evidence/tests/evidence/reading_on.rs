@@ -47,6 +47,6 @@ fn a_shared_turn_names_one_way_that_reads_every_log() {
     let with_tools = wake([Some(LogReader::Tools), by_path()]);
     assert!(with_tools.contains("Full output: the read_job_log tool. Full result: get_job\n"));
     let partly_here = wake([by_path(), None]);
-    assert!(partly_here.contains("Full output of those that ran here: `/opt/wakeline "));
+    assert!(partly_here.contains("Full output of those that have a log: `/opt/wakeline "));
     assert!(!partly_here.contains("job show"), "{partly_here}");
 }

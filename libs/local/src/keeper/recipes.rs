@@ -80,7 +80,10 @@ impl Recipes {
         let mut command = self.wakeline(arguments);
         command.stdin(Stdio::null()).envs(tuning);
         match &settings.remote {
-            Some(remote) => command.envs(remote.variables()).env("WAKELINE_TOKEN", remote.token()),
+            Some(remote) => command
+                .envs(remote.variables())
+                .env("WAKELINE_TOKEN", remote.token())
+                .envs(remote.token_file.as_ref().map(|file| ("WAKELINE_TOKEN_FILE", file))),
             None => command.env("WAKELINE_URL", self.home.socket_url()),
         };
         Ok(command)

@@ -81,10 +81,10 @@ pub async fn read(request: &Request<'_>) -> Result<CallToolResult> {
     let search = search.filter(|pattern| !pattern.is_empty());
     let search = search.map(|pattern| Search::new(&pattern, context)).transpose()?;
     let id = job.id()?;
-    let job = request.installation.client().await?.job(id).await?;
-    let spool = request.installation.spool()?;
+    let client = request.installation.client().await?;
+    let job = client.job(id).await?;
+    let logs = Logs::anywhere(&job, Some(&request.installation.spool()?), &client).await?;
     let answer = move || {
-        let logs = Logs::of(&job, Some(&spool))?;
         let streams: &[Stream] = match (stream, offset.unwrap_or(0)) {
             (None, 0) if search.is_some() => &[Stream::Stdout, Stream::Stderr],
             (None, offset) => &[logs.stream_at(offset)],

@@ -6,8 +6,9 @@ import uuid
 from contextlib import closing
 from typing import Any
 
+from ._credentials import File
 from ._dispatcher import Dispatcher
-from ._endpoint import Endpoint, File
+from ._endpoint import Endpoint
 from ._errors import CallError, LedgerError
 from ._host import Host
 from ._ledger import Ledger
@@ -91,7 +92,7 @@ class Attachment:
                     retries.welcomed()
                     await self._serve(stream, first)
             except CallError as error:
-                retries.survive(error)
+                retries.survive(error, self._endpoint)
             if await self._outbox.changes.until(self._outbox.may_leave, retries.next_pause()):
                 return
 

@@ -9,7 +9,8 @@ from typing import Any, Self, TypeVar
 from . import _environment, _local_jobs
 from ._attach import attach
 from ._connect import Connection
-from ._endpoint import Endpoint, File, credentials
+from ._credentials import File, Tls, Token
+from ._endpoint import Endpoint
 from ._host import Host
 from ._ledger_store import Kept, LedgerStore
 from ._output import Output
@@ -52,13 +53,17 @@ class Client:
 
     `timeout` is the deadline, in seconds, of each call that does not wait on purpose. Each call is
     a child of the current OpenTelemetry span, and raises `CallError` if it fails.
+
+    Without a `token`, each call carries the one that is then in `token_file`. The TLS files are
+    read again when they change, too.
     """
 
     def __init__(
         self,
         url: str,
-        token: str,
+        token: str = "",
         *,
+        token_file: File | None = None,
         dispatcher_url: str | None = None,
         session_health_url: str | None = None,
         tls_ca: File | None = None,
@@ -66,9 +71,9 @@ class Client:
         tls_key: File | None = None,
         timeout: float = 30,
     ) -> None:
-        tls = credentials(tls_ca, tls_cert, tls_key)
+        bearer, tls = Token(token, token_file), Tls(tls_ca, tls_cert, tls_key)
         urls = (url, dispatcher_url or url, session_health_url or url)
-        self._endpoints = {each: Endpoint(each, token, tls) for each in urls}
+        self._endpoints = {each: Endpoint(each, bearer, tls) for each in urls}
         self._job_events, self._dispatcher, self._session_health = (
             self._endpoints[each] for each in urls
         )
@@ -76,6 +81,7 @@ class Client:
         self._settings = {
             "url": url,
             "token": token,
+            "token_file": bearer.file,
             "dispatcher_url": dispatcher_url,
             "session_health_url": session_health_url,
             "tls_ca": tls_ca,

@@ -63,7 +63,7 @@ class Connection:
                 except CallError as error:
                     if error.reason == "RUNTIME_REPLACED":
                         self._shared.gate.shut = "replaced"
-                    retries.survive(error)
+                    retries.survive(error, self._endpoint)
                 if self._is_leaving:
                     return
                 await self._shared.changes.until(lambda: self._is_leaving, retries.next_pause())

@@ -7,7 +7,7 @@ from typing import Any
 
 from ._endpoint import Endpoint
 from ._errors import CallError
-from ._streams import FATAL_CODES, WELCOME_SECONDS, Retries, log
+from ._streams import WELCOME_SECONDS, Retries, log
 from ._wire import read_field
 
 # With more, answers could all come too late to be believed, and be asked for again for ever.
@@ -56,6 +56,6 @@ class Dispatcher:
                 return await self.endpoint.call(f"HostService.{method}", request, WELCOME_SECONDS)
             except CallError as error:
                 # Giving up would strand a turn, so only what ends the stream too is final.
-                if error.code in {*FATAL_CODES, "NOT_FOUND"}:
+                if self.endpoint.is_final(error) or error.code == "NOT_FOUND":
                     raise
             await asyncio.sleep(retries.next_pause())

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
-from os import PathLike
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -14,9 +13,11 @@ from google.rpc.error_details_pb2 import BadRequest, ErrorInfo
 from google.rpc.status_pb2 import Status
 
 from . import _socket, _trace, _wire
+from ._credentials import Tls, Token
 from ._errors import CallError, SettingsError
 
-File = str | PathLike[str]
+# For the calls that are in progress when the TLS files change.
+_GRACE_SECONDS = 120
 
 _OPTIONS = (
     ("grpc.keepalive_time_ms", 20_000),
@@ -29,28 +30,6 @@ _OPTIONS = (
     # A new channel must not share a connection that is dead and still looks alive.
     ("grpc.use_local_subchannel_pool", 1),
 )
-
-
-def credentials(
-    ca: File | None, cert: File | None, key: File | None
-) -> grpc.ChannelCredentials | None:
-    if not (ca or cert or key):
-        return None
-    if bool(cert) != bool(key):
-        raise SettingsError("a TLS certificate and its key must be given together")
-    return grpc.ssl_channel_credentials(_pem(ca), _pem(key), _pem(cert))
-
-
-def _pem(file: File | None) -> bytes | None:
-    if not file:
-        return None
-    try:
-        content = Path(file).read_bytes()
-    except OSError as error:
-        raise SettingsError(f"cannot read {file}: {error.strerror}") from error
-    if b"-----BEGIN " not in content:
-        raise SettingsError(f"{file} is not in PEM form")
-    return content
 
 
 def _host_target(url: str) -> str:
@@ -67,21 +46,25 @@ def _host_target(url: str) -> str:
 
 
 class Endpoint:
-    def __init__(self, url: str, token: str, tls: grpc.ChannelCredentials | None) -> None:
+    def __init__(self, url: str, token: Token, tls: Tls) -> None:
         is_socket = url.startswith("unix:")
         self._target = self._socket_target(url) if is_socket else _host_target(url)
         is_secure = urlsplit(url).scheme == "https"
-        if tls and not is_secure:
+        if tls.has_files and not is_secure:
             raise SettingsError(f"TLS files are given, so {url} must start with https://")
-        token = token.strip()
-        if not (token.isascii() and token.isprintable()):
-            raise SettingsError("the token must be one line of ASCII")
-        self._tls = (tls or grpc.ssl_channel_credentials()) if is_secure else None
+        self._tls = tls if is_secure else None
         # gRPC would send the socket's path as the host's name.
         self._options = _OPTIONS + ((("grpc.default_authority", "localhost"),) if is_socket else ())
-        # A local stack's socket asks its owner for no token.
-        self._headers = {} if is_socket and not token else {"authorization": f"Bearer {token}"}
+        self._token, self._is_socket = token, is_socket
         self._shared: grpc.aio.Channel | None = None
+        self._shared_with: grpc.ChannelCredentials | None = None
+        self._retiring: dict[asyncio.Task[None], grpc.aio.Channel] = {}
+
+    def is_final(self, error: CallError) -> bool:
+        """Whether a stream, or a call that serves one, would only be refused again."""
+        if error.code == "UNAUTHENTICATED":
+            return not self._token.file
+        return error.code in ("PERMISSION_DENIED", "INVALID_ARGUMENT")
 
     def _socket_target(self, url: str) -> str:
         try:
@@ -92,11 +75,14 @@ class Endpoint:
 
     def new_channel(self) -> grpc.aio.Channel:
         if self._tls:
-            return grpc.aio.secure_channel(self._target, self._tls, self._options)
+            return grpc.aio.secure_channel(self._target, self._tls.current(), self._options)
         return grpc.aio.insecure_channel(self._target, self._options)
 
     def metadata(self) -> grpc.aio.Metadata:
-        return grpc.aio.Metadata(*self._headers.items(), *_trace.headers().items())
+        token = self._token.current()
+        # A local stack's socket asks its owner for no token.
+        own = {} if self._is_socket and not token else {"authorization": f"Bearer {token}"}
+        return grpc.aio.Metadata(*own.items(), *_trace.headers().items())
 
     async def call(self, name: str, values: Mapping[str, Any], timeout: float) -> Any:
         path, request, response = _wire.method(name)
@@ -114,8 +100,13 @@ class Endpoint:
         return await self._answer(call, requests, timeout)
 
     def channel(self) -> grpc.aio.Channel:
+        credentials = self._tls.current() if self._tls else None
+        if self._shared and credentials is not self._shared_with:
+            closing = asyncio.create_task(self._shared.close(_GRACE_SECONDS))
+            self._retiring[closing], self._shared = self._shared, None
+            closing.add_done_callback(self._retiring.pop)
         # A channel belongs to the loop that it was made in, so it is made on first use.
-        self._shared = self._shared or self.new_channel()
+        self._shared, self._shared_with = self._shared or self.new_channel(), credentials
         return self._shared
 
     async def _answer(self, call: Any, request: Any, timeout: float) -> Any:
@@ -124,6 +115,9 @@ class Endpoint:
 
     async def close(self) -> None:
         channel, self._shared = self._shared, None
+        for closing, retired in list(self._retiring.items()):
+            closing.cancel()
+            await retired.close()
         if channel:
             await channel.close()
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ._errors import SettingsError
 
-_NAMES = ("url", "token", "dispatcher_url", "session_health_url", "tls_ca", "tls_cert", "tls_key")
+_FILES = ("token_file", "tls_ca", "tls_cert", "tls_key")
+_NAMES = ("url", "token", "dispatcher_url", "session_health_url", *_FILES)
 
 
 def settings() -> dict[str, str]:
@@ -17,8 +18,8 @@ def settings() -> dict[str, str]:
     given = {name: value for name, value in values.items() if value}
     if "url" not in given:
         return _local_stack()
-    if "token" not in given:
-        raise SettingsError("WAKELINE_URL is set, so set WAKELINE_TOKEN too")
+    if "token" not in given and "token_file" not in given:
+        raise SettingsError("WAKELINE_URL is set, so set WAKELINE_TOKEN or WAKELINE_TOKEN_FILE too")
     return given
 
 
@@ -29,7 +30,7 @@ def variables(given: Mapping[str, object], base: Mapping[str, str]) -> dict[str,
     if str(given["url"]).startswith("unix:"):
         return rest
     return rest | {
-        name: os.path.abspath(str(value)) if "_TLS_" in name else str(value)
+        name: os.path.abspath(str(value)) if name.lower().endswith(_FILES) else str(value)
         for name, value in own.items()
         if value
     }

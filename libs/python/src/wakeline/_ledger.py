@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal
 
-from ._endpoint import File
+from ._credentials import File
 from ._errors import LedgerError
 from ._ledger_file import Contents, LedgerFile, Record
 from ._types import Answer, Begun, Delivery

@@ -17,7 +17,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from ._endpoint import File
+from ._credentials import File
 from ._errors import LedgerError
 from ._journal import Journal
 from ._streams import log

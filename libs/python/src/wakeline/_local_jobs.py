@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from subprocess import DEVNULL, PIPE
 
-from ._endpoint import File
+from ._credentials import File
 from ._errors import JobError
 from ._types import StartedJob
 

@@ -20,7 +20,6 @@ log = logging.getLogger("wakeline")
 WELCOME_SECONDS = 10.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 _DETAIL_BYTES = 2048
-FATAL_CODES = frozenset({"UNAUTHENTICATED", "PERMISSION_DENIED", "INVALID_ARGUMENT"})
 
 
 class Changes:
@@ -152,9 +151,9 @@ class Retries:
         log.info("connected to %s", self._service)
         self._pause, self._complaint, self.was_welcomed = _FIRST_PAUSE, "", True
 
-    def survive(self, error: CallError) -> None:
+    def survive(self, error: CallError, endpoint: Endpoint) -> None:
         """Raises if trying again could not help."""
-        if error.code in FATAL_CODES or error.reason == "RUNTIME_REPLACED":
+        if endpoint.is_final(error) or error.reason == "RUNTIME_REPLACED":
             raise error
         # An ingress says this too, while it has no route to a service that is restarting.
         if error.code == "UNIMPLEMENTED" and not self.was_welcomed:

@@ -152,6 +152,7 @@ class LogReader:
     has_tools: bool
     program: str
     home: str
+    is_copy: bool = False
 
 
 @dataclass(frozen=True)
@@ -202,6 +203,7 @@ class Job:
     parent_job_id: str = ""
     news_kind: NewsKind = "unspecified"
     news: tuple[Job, ...] = ()
+    stop_requested_by: str = ""
 
 
 @dataclass(frozen=True)
@@ -304,6 +306,7 @@ class ConversationStatus:
     pause_time: datetime | None
     budget_return_time: datetime | None
     successor_id: str
+    paused_by: str = ""
 
 
 @dataclass(frozen=True)

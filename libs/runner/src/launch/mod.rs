@@ -4,7 +4,14 @@ mod describe;
 mod program;
 mod validate;
 
-use std::{ffi::OsString, fs::File, io, path::PathBuf, process::Stdio, time::Duration};
+use std::{
+    ffi::OsString,
+    fs::File,
+    io,
+    path::PathBuf,
+    process::Stdio,
+    time::{Duration, SystemTime},
+};
 
 use backon::{ExponentialBuilder, Retryable};
 use serde::{Deserialize, Serialize};
@@ -18,7 +25,10 @@ use wakeline_evidence::Secrets;
 use crate::{
     CheckIns, Spool, parent,
     shim::protocol::Plan,
-    spool::{fifo, stored::StoredJob},
+    spool::{
+        fifo,
+        stored::{Recipe, StoredJob},
+    },
     supervisor::{self, HOME_VARIABLE, Instructions},
 };
 
@@ -63,6 +73,9 @@ pub struct Launch {
     pub no_tail: bool,
     /// What its wake recommends for reading its log.
     pub log_reader: Option<LogReader>,
+    /// Whether it only watches something else, and so is started again if its supervisor dies. Its
+    /// `argv` is then kept on disk. It can have no sandbox and no prelude, which are not.
+    pub is_restartable: bool,
     /// For both streams together, in bytes.
     pub log_cap: u64,
     /// A program, by its absolute path, and the arguments that make it call
@@ -106,6 +119,7 @@ impl Launch {
             junit: Vec::new(),
             no_tail: false,
             log_reader: None,
+            is_restartable: false,
             log_cap: DEFAULT_LOG_CAP,
             supervisor,
             on_end: None,
@@ -126,6 +140,25 @@ impl Launch {
             withheld: self.withheld.clone(),
             is_verbatim: false,
             has_one_stream: false,
+        }
+    }
+
+    fn recipe(&self) -> Recipe {
+        Recipe {
+            argv: self.argv.clone(),
+            cwd: self.cwd.clone().into(),
+            tty: self.tty,
+            withheld: self.withheld.clone(),
+            timeout: self.timeout,
+            check_ins: self.check_ins.clone(),
+            artifacts: self.artifacts.iter().map(Into::into).collect(),
+            junit: self.junit.iter().map(Into::into).collect(),
+            log_cap: self.log_cap,
+            supervisor: self.supervisor.clone(),
+            on_end: self.on_end.clone(),
+            first_at: SystemTime::now(),
+            boot: String::new(),
+            restarts: 0,
         }
     }
 
@@ -150,6 +183,8 @@ impl Launch {
             on_end: self.on_end,
             check_ins: self.check_ins,
             is_in_foreground: false,
+            is_restartable: self.is_restartable,
+            is_restarted: false,
         }
     }
 }
@@ -209,6 +244,10 @@ pub async fn launch(
 /// Gives the job its folder, and returns that folder's lock.
 pub(crate) fn admit(spool: &Spool, launch: &mut Launch) -> Result<(NewJob, File), LaunchError> {
     launch.validate()?;
+    if launch.is_restartable && (launch.sandbox.is_some() || !launch.prelude.is_empty()) {
+        let problem = Invalid::new("cannot have a sandbox or a prelude");
+        return Err(LaunchError::Invalid { what: "a restartable job", problem });
+    }
     launch.cwd = validate::directory(&launch.cwd)?;
     let execution_id = ExecutionId::try_from(JobId::random().to_string())
         .map_err(|problem| LaunchError::Invalid { what: "the execution id", problem })?;
@@ -220,6 +259,9 @@ pub(crate) fn admit(spool: &Spool, launch: &mut Launch) -> Result<(NewJob, File)
     let record =
         StoredJob { execution_id, no_tail: launch.no_tail, log_reader: launch.log_reader.take() };
     let lock = spool.admit(job.id, &record).map_err(LaunchError::Spool)?;
+    if launch.is_restartable {
+        spool.job(job.id).commit(&launch.recipe()).map_err(LaunchError::Spool)?;
+    }
     Ok((job, lock))
 }
 

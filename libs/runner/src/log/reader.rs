@@ -8,6 +8,10 @@ use std::{
 };
 
 use rustix::fs::{Dir, Mode, OFlags};
+use wakeline_domain::{
+    LogCopy,
+    limits::{LOG_HEAD_BYTES, LOG_TAIL_BYTES},
+};
 
 use super::Stream;
 use crate::spool::{
@@ -120,6 +124,22 @@ impl Log {
         segments.read(wanted)
     }
 
+    /// What a copy has room for, of what is on disk.
+    pub(crate) fn copy(&self) -> io::Result<LogCopy> {
+        let (segments, mut copy) = (self.open_segments()?, LogCopy::default());
+        let kept = segments.kept();
+        let head =
+            kept.first().filter(|it| it.start == 0).map(|it| 0..it.end.min(LOG_HEAD_BYTES as u64));
+        let tail = kept
+            .last()
+            .map(|it| it.end.saturating_sub(LOG_TAIL_BYTES as u64).max(it.start)..it.end);
+        for Range { start, end } in head.into_iter().chain(tail) {
+            copy.skip(start.saturating_sub(copy.total()));
+            copy.push(&segments.read(copy.total()..end)?);
+        }
+        Ok(copy)
+    }
+
     /// What is on disk now, and whether its last line may go on: the job runs, or a process that it
     /// left has printed since its result.
     pub(super) fn snapshot(&self) -> io::Result<(Segments, bool)> {
@@ -177,7 +197,7 @@ impl Log {
         Ok(None)
     }
 
-    fn segments(&self) -> io::Result<Vec<u64>> {
+    pub(super) fn segments(&self) -> io::Result<Vec<u64>> {
         let mut starts = Vec::new();
         for entry in Dir::read_from(&self.dir)? {
             starts.extend(self.stream.segment_offset(&entry?.file_name().to_string_lossy()));

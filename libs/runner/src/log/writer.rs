@@ -6,7 +6,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::Stream;
+use wakeline_evidence::OutputBuffer;
+
+use super::{Log, Stream, reading::Output};
 use crate::spool::{FinishedLogs, Space};
 
 /// A full log is its first segment and its latest seven.
@@ -46,6 +48,18 @@ impl LogWriter {
             next_look: LOOK_EVERY,
             paused_until: None,
         }
+    }
+
+    /// Goes on from the end of what an earlier writer left, and gives that to `output`.
+    pub fn resume(&mut self, output: &mut OutputBuffer) -> io::Result<()> {
+        let earlier = Log::open(self.dir()?.try_clone()?, self.stream)?;
+        self.offset = earlier.written()?;
+        self.segments =
+            earlier.segments()?.into_iter().filter(|start| *start < self.offset).collect();
+        self.segments.make_contiguous().sort_unstable();
+        let poured = Output::of(earlier).and_then(|earlier| earlier.pour_into(output));
+        output.resume_at(self.offset);
+        poured
     }
 
     pub fn write(&mut self, bytes: &[u8], now: Instant) {

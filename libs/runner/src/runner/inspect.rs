@@ -2,9 +2,10 @@
 
 use std::io;
 
-use wakeline_domain::{CheckIn, Evidence, JobId, JobState, NewsKind, Outcome};
+use wakeline_domain::{CheckIn, Evidence, JobId, JobState, LogCopy, NewsKind, Outcome};
 use wakeline_evidence::{OutputBuffer, Secrets};
 
+use super::restart::restart;
 use crate::{
     Spool, Stream,
     log::{self, reading::Logs},
@@ -17,12 +18,15 @@ pub enum Status {
     Gone,
     Launching,
     Running,
+    /// Its supervisor had died, and it has just been started again.
+    Restarted,
     /// Its launcher or supervisor gave up, or died, before the command was started.
     Abandoned,
     Ended(Box<Ended>),
 }
 
-/// If the supervisor has died, this also kills what is left of the job. It may block for seconds.
+/// If the supervisor has died, this also kills what is left of the job, and starts it again if it
+/// is restartable. It may block for seconds.
 pub fn inspect(spool: &Spool, id: JobId) -> io::Result<Status> {
     let dir = spool.job(id);
     // The lock first: a supervisor that ends between two looks must not seem to have left no result.
@@ -39,8 +43,16 @@ pub fn inspect(spool: &Spool, id: JobId) -> io::Result<Status> {
         Found::Absent => return Ok(Status::Gone),
     };
 
-    let detail = match dir.read::<Started>()?.intact().map(|started| started.kill()) {
-        Some(Ok(false)) => detail.to_owned(),
+    let killed = dir.read::<Started>()?.intact().map(|started| started.kill());
+    let detail = match dir.read()?.intact().filter(|_| code == reason::SUPERVISOR_DIED) {
+        None => detail.to_owned(),
+        Some(recipe) => match restart(spool, id, recipe) {
+            Ok(()) => return Ok(Status::Restarted),
+            Err(cause) => format!("{detail}; it could not be started again, because {cause}"),
+        },
+    };
+    let detail = match killed {
+        Some(Ok(false)) => detail,
         Some(Ok(true)) => format!("{detail}; the processes that were left have been killed"),
         Some(Err(error)) => format!("{detail}; its processes could not be killed: {error}"),
         None => format!("{detail}; its processes are not known, and may still be running"),
@@ -65,6 +77,13 @@ pub fn check_in(spool: &Spool, id: JobId, after: usize) -> io::Result<Option<Che
     // As for a success: nothing has failed, so there is no cause to look for.
     let evidence = from_logs(spool, id, JobState::Succeeded)?;
     Ok(Some(CheckIn { kind, outcome, evidence }))
+}
+
+/// Absent if the job keeps its output to itself, or if that cannot be read.
+pub fn log_copy(spool: &Spool, id: JobId) -> Option<[LogCopy; 2]> {
+    spool.job(id).read::<StoredJob>().ok()?.intact().filter(|record| !record.no_tail)?;
+    let copy = |stream| spool.log(id, stream).ok()??.copy().ok();
+    Some([copy(Stream::Stdout)?, copy(Stream::Stderr)?])
 }
 
 fn from_logs(spool: &Spool, id: JobId, state: JobState) -> io::Result<Evidence> {

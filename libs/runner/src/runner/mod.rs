@@ -6,6 +6,7 @@
 mod inspect;
 mod lease;
 mod reporter;
+mod restart;
 
 use std::{
     collections::{HashMap, HashSet},

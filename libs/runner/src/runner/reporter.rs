@@ -13,11 +13,14 @@ use tokio::{
     time::{Instant, sleep},
 };
 use wakeline_client::Code;
-use wakeline_domain::{Change, Disposition, JobEvent, JobId, JobState, LogReader, Outcome};
+use wakeline_domain::{
+    Change, Disposition, Evidence, JobEvent, JobId, JobState, LogCopy, LogReader, LogReceipt,
+    Outcome,
+};
 
 use super::{
     BACKOFF, Runner,
-    inspect::{Status, check_in, inspect},
+    inspect::{Status, check_in, inspect, log_copy},
 };
 use crate::{
     reason,
@@ -88,6 +91,7 @@ impl Reporter {
             match spawn_blocking(move || inspect(&spool, id)).await.map_err(io::Error::from)?? {
                 Status::Gone => return Ok(Break(())),
                 Status::Launching => {}
+                Status::Restarted => self.check_ins_reported = 0,
                 Status::Running => {
                     self.report_start().await?;
                     self.report_check_ins().await?;
@@ -134,7 +138,9 @@ impl Reporter {
 
     async fn report_end(&self, Ended { outcome, mut evidence }: Ended) -> Result<(), Setback> {
         evidence.log_reader = self.log_reader()?;
-        let sent = match self.send(Change::Ended(outcome.clone(), Box::new(evidence))).await {
+        let log = self.log_to_copy(&evidence).await?;
+        let end = Change::Ended(outcome.clone(), Box::new(evidence));
+        let sent = match self.send_with(end, log.as_ref()).await {
             // An outcome without its evidence is better than none.
             Err(Setback::Service(error)) if error.code() == Some(Code::InvalidArgument) => {
                 tracing::warn!(job = %self.id, %error, "the service refuses a job's evidence");
@@ -148,6 +154,16 @@ impl Reporter {
         };
         tracing::info!(job = %self.id, %disposition, "reported a result");
         Ok(self.runner.spool.retire(self.id)?)
+    }
+
+    /// A remote deployment's readers may be on any machine. It needs no copy of what the result holds.
+    async fn log_to_copy(&self, evidence: &Evidence) -> io::Result<Option<[LogCopy; 2]>> {
+        let is_whole = evidence.stdout.omitted_bytes + evidence.stderr.omitted_bytes == 0;
+        if is_whole || self.runner.client.is_local() {
+            return Ok(None);
+        }
+        let (spool, id) = (self.runner.spool.clone(), self.id);
+        Ok(spawn_blocking(move || log_copy(&spool, id)).await?)
     }
 
     async fn report_abandoned(&mut self) -> Result<ControlFlow<()>, Setback> {
@@ -167,13 +183,25 @@ impl Reporter {
 
     /// Returns `None` if the service has no such job.
     async fn send(&self, change: Change) -> Result<Option<Disposition>, Setback> {
-        match self.try_send(change).await {
+        self.send_with(change, None).await
+    }
+
+    async fn send_with(
+        &self,
+        change: Change,
+        log: Option<&[LogCopy; 2]>,
+    ) -> Result<Option<Disposition>, Setback> {
+        match self.try_send(change, log).await {
             Err(Setback::Service(error)) if error.is_not_found() => Ok(None),
             other => other.map(Some),
         }
     }
 
-    async fn try_send(&self, change: Change) -> Result<Disposition, Setback> {
+    async fn try_send(
+        &self,
+        change: Change,
+        log: Option<&[LogCopy; 2]>,
+    ) -> Result<Disposition, Setback> {
         let Runner { spool, client, instance, .. } = &*self.runner;
         let execution_id = match spool.job(self.id).read::<StoredJob>()?.intact() {
             Some(record) => Some(record.execution_id),
@@ -188,6 +216,11 @@ impl Reporter {
             change,
             runner: Some(instance.clone()),
         };
-        Ok(client.report_job(event).await?.disposition)
+        let Some(log) = log else { return Ok(client.report_job(event).await?.disposition) };
+        let LogReceipt { receipt, notice } = client.report_job_with_log(event, log).await?;
+        if !notice.is_empty() {
+            tracing::info!(job = %self.id, "{notice}");
+        }
+        Ok(receipt.disposition)
     }
 }

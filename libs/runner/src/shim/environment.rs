@@ -6,7 +6,8 @@ use super::protocol::Plan;
 use crate::shell::is_among;
 
 /// With these a job could act as its caller.
-const WAKELINES_OWN: [&str; 2] = ["WAKELINE_TOKEN", "WAKELINE_ACP_SOCKET"];
+pub const WAKELINES_OWN: [&str; 3] =
+    ["WAKELINE_TOKEN", "WAKELINE_TOKEN_FILE", "WAKELINE_ACP_SOCKET"];
 /// `true` accepts the text as it is offered. Git's own variable outranks its settings.
 const EDITORS: [&str; 3] = ["EDITOR", "VISUAL", "GIT_EDITOR"];
 /// It is never set, as it would outrank a command's own `-c sequence.editor` or `GIT_EDITOR`.

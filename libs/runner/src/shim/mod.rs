@@ -45,6 +45,7 @@ pub const HOLD: &str = "hold";
 /// How long a read from the job's terminal waits for the end of its input.
 const INPUT_PAUSE: Duration = Duration::from_millis(100);
 
+pub use environment::WAKELINES_OWN;
 pub use pipelines::hold;
 
 /// Starts a shim. `own` is the program and the arguments that reach [`supervise`](crate::supervise).

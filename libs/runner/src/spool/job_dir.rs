@@ -32,11 +32,15 @@ impl JobDir {
 
     pub(super) fn create(&self, record: &StoredJob) -> io::Result<File> {
         create_private_dir(&self.0)?;
-        let lock = append_private(&self.0.join(LOCK))?;
-        lock.lock()?;
+        let lock = self.lock()?;
         fifo::create(&self.0.join(STOP))?;
         self.write(record)?;
         Ok(lock)
+    }
+
+    pub fn lock(&self) -> io::Result<File> {
+        let lock = append_private(&self.0.join(LOCK))?;
+        lock.lock().map(|()| lock)
     }
 
     /// Whether the job's launcher or supervisor is alive.

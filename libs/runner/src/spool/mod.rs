@@ -21,6 +21,7 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 use wakeline_domain::{JobId, RunnerId};
 
+use self::stored::Stored;
 use crate::{Log, Stream};
 
 /// Being put together by a launcher. The runner does not look here.
@@ -130,6 +131,7 @@ impl Spool {
     /// Puts a job with the finished ones. If a crash undoes this, its result is only sent again.
     pub(crate) fn retire(&self, id: JobId) -> io::Result<()> {
         let open = self.path(OPEN, id);
+        if_found(fs::remove_file(open.join(stored::Recipe::FILE)))?;
         File::open(&open)?.set_modified(SystemTime::now())?;
         create_private_dir(&self.dir.join(DONE))?;
         fs::rename(open, self.path(DONE, id))
@@ -147,6 +149,13 @@ impl Spool {
     /// Has a finished job reported again. False if it is not kept.
     pub(crate) fn reopen(&self, id: JobId) -> io::Result<bool> {
         Ok(if_found(fs::rename(self.path(DONE, id), self.path(OPEN, id)))?.is_some())
+    }
+
+    /// Removes the log and the result of a finished job. False if it has none here, or if something
+    /// that it started still writes to them.
+    pub fn purge(&self, id: JobId) -> io::Result<bool> {
+        let done = self.path(DONE, id);
+        Ok(!JobDir::new(done.clone()).is_owned()? && if_found(fs::remove_dir_all(done))?.is_some())
     }
 
     /// Removes a job that the service does not have.

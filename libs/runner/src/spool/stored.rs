@@ -2,6 +2,7 @@
 //! number changes only when an older release would misread a file.
 
 use std::{
+    ffi::OsString,
     io::{self, ErrorKind},
     time::{Duration, SystemTime},
 };
@@ -9,7 +10,7 @@ use std::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use wakeline_domain::{Evidence, ExecutionId, LogReader, NewsKind, Outcome};
 
-use crate::{Identity, group::GroupIdentity};
+use crate::{CheckIns, Identity, group::GroupIdentity};
 
 const FORMAT: u32 = 1;
 
@@ -25,6 +26,26 @@ pub struct StoredJob {
     pub no_tail: bool,
     #[serde(default)]
     pub log_reader: Option<LogReader>,
+}
+
+/// How to start a restartable job again. It goes once the job's result has been acknowledged.
+#[derive(Serialize, Deserialize)]
+pub struct Recipe {
+    pub argv: Vec<OsString>,
+    pub cwd: OsString,
+    pub tty: bool,
+    pub withheld: Vec<String>,
+    pub timeout: Option<Duration>,
+    pub check_ins: CheckIns,
+    pub artifacts: Vec<OsString>,
+    pub junit: Vec<OsString>,
+    pub log_cap: u64,
+    pub supervisor: Vec<OsString>,
+    pub on_end: Option<Vec<OsString>>,
+    pub first_at: SystemTime,
+    /// The last boot in which it was started again, and how often it was.
+    pub boot: String,
+    pub restarts: u32,
 }
 
 /// Synced before the command is started, so that its absence proves that the command never ran.
@@ -65,6 +86,10 @@ pub struct Ended {
 
 impl Stored for StoredJob {
     const FILE: &str = "job.json";
+}
+
+impl Stored for Recipe {
+    const FILE: &str = "recipe.json";
 }
 
 impl Stored for Starting {

@@ -56,13 +56,20 @@ impl Capture {
         instructions: &Instructions,
         secrets: &Secrets,
     ) -> Self {
+        let mut log =
+            LogWriter::new(instructions.job_dir.as_ref(), stream, instructions.log_cap / 2);
+        let mut output = OutputBuffer::new(secrets);
+        if instructions.is_restarted {
+            // If the earlier log cannot be read, the job runs all the same.
+            let _ = log.resume(&mut output);
+        }
         Self {
             stream,
             pipe: pipe.map(File::from),
             filter: (stream == Stream::Stderr).then(|| ReportFilter::new(&instructions.plan.nonce)),
             masker: secrets.masker(),
-            log: LogWriter::new(instructions.job_dir.as_ref(), stream, instructions.log_cap / 2),
-            output: OutputBuffer::new(secrets),
+            log,
+            output,
             raw: vec![0; CHUNK_BYTES],
             masked: Vec::new(),
         }
@@ -106,6 +113,12 @@ impl Capture {
         while waiting > 0 && self.pipe.is_some() {
             waiting = waiting.saturating_sub(self.pump(onlookers) as u64);
         }
+    }
+
+    /// Adds words of Wakeline's own.
+    pub fn remark(&mut self, words: &str) {
+        self.masked.extend(words.as_bytes());
+        self.keep_masked();
     }
 
     pub fn take_reports(&mut self) -> Vec<Report> {

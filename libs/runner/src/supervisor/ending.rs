@@ -104,7 +104,7 @@ fn shown(words: &[Vec<u8>], secrets: &Secrets) -> String {
     Vec::from_iter(words.iter().map(|word| clean(word.as_encoded_bytes(), secrets))).join(" ")
 }
 
-fn exited(exit: Exit, argv: &[OsString], secrets: &Secrets) -> Outcome {
+pub fn exited(exit: Exit, argv: &[OsString], secrets: &Secrets) -> Outcome {
     let Some(code) = exit.code else {
         let name = exit.signal.and_then(signal_name).unwrap_or("a signal");
         return cut_short(JobState::Failed, exit).because("", format!("killed by {name}"));
@@ -126,7 +126,7 @@ fn exited(exit: Exit, argv: &[OsString], secrets: &Secrets) -> Outcome {
     }
 }
 
-fn interrupted(interruption: Interruption, exit: Exit) -> Outcome {
+pub fn interrupted(interruption: Interruption, exit: Exit) -> Outcome {
     match interruption {
         Interruption::Stop => {
             cut_short(JobState::Cancelled, exit).because("", "stopped on request")

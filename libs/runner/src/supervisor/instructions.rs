@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use wakeline_domain::JobId;
 use wakeline_evidence::Secrets;
 
-use crate::{CheckIns, Sandbox, shim::protocol::Plan};
+use crate::{CheckIns, Sandbox, findings::Sought, shim::protocol::Plan};
 
 pub const HOME_VARIABLE: &str = "WAKELINE_HOME";
 
@@ -40,6 +40,23 @@ pub struct Instructions {
     /// The command is no job yet, and the supervisor's stdout leads to whoever waits for it.
     #[serde(default)]
     pub is_in_foreground: bool,
+    #[serde(default)]
+    pub is_restartable: bool,
+    /// The job has run before, and its log goes on from there.
+    #[serde(default)]
+    pub is_restarted: bool,
+}
+
+impl Instructions {
+    pub fn sought(&self) -> Sought<'_> {
+        Sought {
+            cwd: &self.plan.cwd,
+            artifacts: &self.artifacts,
+            junit: &self.junit,
+            files_within: self.files_within.as_deref(),
+            no_tail: self.no_tail,
+        }
+    }
 }
 
 /// For a `PathBuf` that need not be UTF-8.

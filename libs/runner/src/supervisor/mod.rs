@@ -1,8 +1,7 @@
 //! The process that owns one job. It is one thread around `poll`, and uses no network.
 
 mod capture;
-mod ending;
-mod findings;
+pub mod ending;
 pub mod instructions;
 mod progress;
 mod waiter;
@@ -20,17 +19,17 @@ use std::{
 };
 
 use capture::Capture;
-use findings::Findings;
 pub(crate) use instructions::{HOME_VARIABLE, Instructions, secrets};
 use rustix::process::Pid;
 use waiter::Waiter;
 use wakeline_domain::{Evidence, JobState, Outcome};
 use wakeline_evidence::Secrets;
-pub(crate) use watch::LONGEST_STOP;
+pub(crate) use watch::{GRACE, LINGER, LONGEST_STOP};
 use watch::{Processes, Watch};
 
 use crate::{
     Frame, Stream,
+    findings::Findings,
     parent::{self, command},
     processes, reason,
     shim::{self, protocol::Exit},
@@ -45,6 +44,9 @@ const DETACHED: &str = "WAKELINE_SUPERVISOR_DETACHED";
 
 /// Disk space that is set aside at the start, so that a job that fills the disk still has a result.
 const RESERVE: (&str, usize) = ("reserve", 64 * 1024);
+
+const RESTARTED: &str =
+    "\n[wakeline: the job was started again, after its supervisor or its machine had stopped]\n";
 
 const NO_EXIT_CODE: i32 = 125;
 
@@ -94,7 +96,7 @@ fn carry_out_orders() -> io::Result<()> {
 
     let reserve = dir.path().join(RESERVE.0);
     let _ = append_private(&reserve).and_then(|mut file| file.write_all(&vec![0; RESERVE.1]));
-    let findings = Findings::before_start(&instructions);
+    let findings = Findings::before_start(instructions.sought());
     let mut child = match start(&instructions, &dir) {
         Ok(child) => child,
         Err(cause) => {
@@ -105,15 +107,23 @@ fn carry_out_orders() -> io::Result<()> {
             return publish(outcome, Evidence::default(), &instructions, &secrets);
         }
     };
-    let captures = [
+    let mut captures = [
         Capture::new(child.stdout.take().map(Into::into), Stream::Stdout, &instructions, &secrets),
         Capture::new(child.stderr.take().map(Into::into), Stream::Stderr, &instructions, &secrets),
     ];
+    if instructions.is_restarted {
+        captures[1].remark(RESTARTED);
+    }
     let child = Pid::from_child(&child);
     let mut job = Processes::new(&mut watch, &instructions, child, captures, waiter, &secrets);
     let ending = job.until_result()?;
 
     let mut outcome = ending.outcome(instructions.job_id, &instructions.plan.argv, &secrets);
+    if instructions.is_restartable && job.is_shutting_down(&ending, &outcome)? {
+        // With no result, the runner starts it again.
+        drop(job.captures.map(Capture::finish));
+        return Ok(());
+    }
     if outcome.state == JobState::Failed && matches!(fs::exists(&instructions.plan.cwd), Ok(false))
     {
         let joint = if outcome.detail.is_empty() { "" } else { "; " };

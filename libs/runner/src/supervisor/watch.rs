@@ -11,6 +11,7 @@ use std::{
 
 use rustix::process::{self, Pid, Signal};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use wakeline_domain::{JobState, Outcome};
 use wakeline_evidence::Secrets;
 
 use super::{
@@ -26,23 +27,25 @@ use crate::{
     group::GroupIdentity,
     parent::{self, drain, signal_pipe},
     processes::{self, Process},
+    reason,
     shim::{SHIM, protocol::Report},
     spool::{JobDir, stored::Started},
 };
 
 /// From SIGTERM to SIGKILL.
-const GRACE: Duration = Duration::from_secs(5);
+pub const GRACE: Duration = Duration::from_secs(5);
 /// What SIGKILL has not ended by then is named instead.
 const AFTER_KILL: Duration = Duration::from_secs(3);
 pub const LONGEST_STOP: Duration = GRACE.saturating_add(AFTER_KILL);
 /// How long a result waits for what the command left behind, such as a `gzip` that is still writing.
-const LINGER: Duration = Duration::from_secs(3);
+pub const LINGER: Duration = Duration::from_secs(3);
 /// Nobody who waits for a command expects to wait for the server that it leaves behind.
 const LINGER_IN_FOREGROUND: Duration = Duration::from_millis(200);
 /// For a shim and its sandbox to start, or to exit once the job's processes have.
 const SHIM_PATIENCE: Duration = Duration::from_secs(2);
 /// Listing processes is costly, so the pause between two lists grows from the one to the other.
 const PROBES: (Duration, Duration) = (Duration::from_millis(20), Duration::from_secs(5));
+const SHUTDOWN_SPREAD: Duration = Duration::from_millis(500);
 const ADOPTS_ORPHANS: bool = cfg!(target_os = "linux");
 
 pub struct Watch {
@@ -136,6 +139,19 @@ impl<'a> Processes<'a> {
         self.ending.is_whole = self.ending.left.is_empty() && self.child.is_none();
         self.catch_up();
         Ok(std::mem::take(&mut self.ending))
+    }
+
+    /// Whether the command's end was the doing of a shutdown, or of the death of its shim.
+    pub fn is_shutting_down(&mut self, ending: &Ending, outcome: &Outcome) -> io::Result<bool> {
+        if [reason::SUPERVISOR_TERMINATED, reason::SUPERVISOR_DIED].contains(&&*outcome.reason) {
+            return Ok(true);
+        }
+        // A shutdown signals one process after another, and the command may have been first.
+        let has_failed = ending.interruption.is_none() && outcome.state == JobState::Failed;
+        let terminations = [Some(self.watch.terminations.as_fd())];
+        Ok(has_failed
+            && (self.interruption == Some(Interruption::SupervisorTerminated)
+                || parent::readable(terminations, Some(SHUTDOWN_SPREAD))? == [true]))
     }
 
     /// Goes on capturing for the processes that outlive the result. A stop or the timeout ends them.

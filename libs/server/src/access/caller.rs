@@ -1,24 +1,46 @@
 //! An admitted caller, and the checks that depend on what its request names.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use wakeline_domain::{
     HostName, Invalid, JobId, Quota, Rights, Scope, Tenant, TokenId, TraceContext,
 };
 
-use crate::ApiError;
+use crate::{ApiError, telemetry::AUDIT};
+
+/// What a caller showed.
+#[derive(Debug, Clone)]
+pub enum Credential {
+    /// The deployment's token, or a local stack's socket.
+    Deployment,
+    Token {
+        id: TokenId,
+        /// It was made by one that is no admin's.
+        is_child: bool,
+    },
+    Workload {
+        issuer: Arc<str>,
+    },
+}
+
+impl fmt::Display for Credential {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Deployment => f.write_str("deployment"),
+            Self::Token { id, .. } => id.fmt(f),
+            Self::Workload { issuer } => issuer.fmt(f),
+        }
+    }
+}
 
 #[derive(Debug, Clone)]
 pub struct Caller {
     pub tenant: Tenant,
-    /// The name of its token, for the record.
+    /// The name of its token, or a workload's subject, for the record.
     pub name: Arc<str>,
     pub rights: Arc<Rights>,
     pub quota: Quota,
-    /// Absent for the deployment's token.
-    pub token: Option<TokenId>,
-    /// Its token was made by one that is no admin's.
-    pub is_child: bool,
+    pub credential: Credential,
     /// The span of this call.
     pub trace: Option<TraceContext>,
 }
@@ -36,8 +58,7 @@ impl Caller {
             name: name.into(),
             rights: Rights::of(Scope::Admin).into(),
             quota: Quota::default(),
-            token: None,
-            is_child: false,
+            credential: Credential::Deployment,
             trace: None,
         }
     }
@@ -49,12 +70,35 @@ impl Caller {
     }
 
     pub fn is_operator(&self) -> bool {
-        self.token.is_none()
+        matches!(self.credential, Credential::Deployment)
+    }
+
+    /// Whether a call that was admitted as the one may go on as the other.
+    pub(super) fn acts_as(&self, other: &Self) -> bool {
+        self.tenant == other.tenant && self.rights == other.rights
     }
 
     /// Who acted, for the record: the token, and the person that its holder names.
     pub fn on_behalf_of(&self, person: &str) -> String {
         if person.is_empty() { self.name.to_string() } else { format!("{} ({person})", self.name) }
+    }
+
+    /// Adds what it has done to the audit trail. `tenant` is the one that it acted in.
+    pub fn audit(&self, action: &'static str, tenant: &Tenant, subject: impl fmt::Display) {
+        self.audit_with(action, tenant, subject, "");
+    }
+
+    pub fn audit_with(
+        &self,
+        action: &'static str,
+        tenant: &Tenant,
+        subject: impl fmt::Display,
+        detail: impl Into<String>,
+    ) {
+        let detail = Some(detail.into()).filter(|it| !it.is_empty());
+        let (by, credential) = (&*self.name, self.credential.to_string());
+        let (tenant, subject) = (tenant.as_str(), subject.to_string());
+        tracing::info!(target: AUDIT, action, tenant, subject, detail, by, credential, "audit");
     }
 
     pub fn must_reach(&self, host: &HostName) -> Result<(), ApiError> {

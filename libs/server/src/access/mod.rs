@@ -2,10 +2,13 @@
 //! it, and it refuses any call that has no rule.
 
 mod caller;
+mod refusals;
 mod revocable;
 mod rules;
+mod runtimes;
 mod secrets;
 mod tokens;
+mod workloads;
 
 use std::sync::Arc;
 
@@ -15,13 +18,14 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-pub use caller::Caller;
+pub use caller::{Caller, Credential};
 use opentelemetry::context::FutureExt;
 pub use secrets::{DeploymentToken, Secret};
 pub use tokens::Tokens;
 use tonic::{Code, Status};
 
-use self::{rules::Rule, tokens::OpenCall};
+use self::{refusals::Origin, rules::Rule, tokens::OpenCall};
+pub(crate) use self::{refusals::Refusals, workloads::Workloads};
 use crate::{ApiError, telemetry::Call};
 
 #[derive(Clone)]
@@ -29,6 +33,7 @@ pub(crate) struct Authenticator {
     pub deployment: DeploymentToken,
     pub operator: Caller,
     pub tokens: Arc<Tokens>,
+    pub refusals: Arc<Refusals>,
 }
 
 /// Marks a call that came by a local stack's socket. Whoever reaches that can read the token too.
@@ -45,15 +50,24 @@ pub(crate) async fn guard(
     let is_grpc = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"));
     let call = is_grpc.then(|| Call::begin(rule.map(|rule| rule.method)));
     let is_owner = request.extensions().get::<Owner>().is_some();
+    let (origin, refusals) =
+        (Origin::of(&request, rule.map(|it| it.method)), &authenticator.refusals);
+    let refuse = |why: ApiError, caller: Option<&Caller>| {
+        let status = Status::from(why);
+        refusals.note(&status, &origin, caller);
+        status
+    };
     let (caller, open_call) = match authenticator.admit(rule, headers, is_owner).await {
         Ok(admitted) => admitted,
-        Err(refusal) => return answer(call, Err(refusal)),
+        Err(refusal) => return answer(call, Err(refuse(refusal, None))),
     };
     // Only now, so that a stranger cannot fill the queue of spans.
     let call = call.map(|call| call.traced(request.headers()));
     let caller = Caller { trace: call.as_ref().and_then(Call::trace), ..caller };
     let context = call.as_ref().map(Call::context).unwrap_or_default();
-    answer(call, pass(rule, caller, open_call, request, next).with_context(context).await)
+    let passed = pass(rule, caller.clone(), open_call, request, next).with_context(context).await;
+    let passed = passed.inspect(|response| refusals.look_at(response, &origin, &caller));
+    answer(call, passed.map_err(|why| refuse(why, Some(&caller))))
 }
 
 impl Authenticator {
@@ -70,10 +84,13 @@ impl Authenticator {
         if self.deployment.admits(bearer) {
             return Ok((self.operator.clone(), None));
         }
+        let lane = rule.map(|rule| rule.lane).unwrap_or_default();
         let code = Secret::code_in(headers).filter(|_| rule.is_some_and(Rule::takes_a_code));
-        let secret = code.or_else(|| Secret::recognise(bearer)).ok_or(ApiError::Unauthenticated)?;
-        let open_call =
-            self.tokens.admit(secret, rule.map(|rule| rule.lane).unwrap_or_default()).await?;
+        let open_call = match code.or_else(|| Secret::recognise(bearer)) {
+            Some(secret) => self.tokens.admit(secret, lane).await?,
+            None if Workloads::is_jwt(bearer) => self.tokens.admit_workload(bearer, lane).await?,
+            None => return Err(ApiError::Unauthenticated),
+        };
         Ok((open_call.caller(), Some(open_call)))
     }
 }
@@ -85,6 +102,7 @@ async fn pass(
     mut request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
+    open_call.as_ref().map_or(Ok(()), OpenCall::must_have_room)?;
     rule.ok_or(ApiError::UnknownCall)?.check(&caller)?;
     request.extensions_mut().insert(caller);
     match open_call {
@@ -94,9 +112,9 @@ async fn pass(
 }
 
 /// `call` is absent over plain HTTP.
-fn answer(call: Option<Call>, passed: Result<Response, ApiError>) -> Response {
+fn answer(call: Option<Call>, passed: Result<Response, Status>) -> Response {
     match call {
-        Some(call) => call.follow(passed.unwrap_or_else(|why| Status::from(why).into_http())),
+        Some(call) => call.follow(passed.unwrap_or_else(Status::into_http)),
         None => passed.unwrap_or_else(refuse_over_http),
     }
 }
@@ -107,8 +125,7 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
 }
 
 /// A gRPC error travels in a 200, which a plain HTTP client would take for success.
-fn refuse_over_http(refusal: ApiError) -> Response {
-    let status = Status::from(refusal);
+fn refuse_over_http(status: Status) -> Response {
     let why = format!("{}\n", status.message());
     let code = match status.code() {
         Code::Unauthenticated => {

@@ -1,4 +1,4 @@
-//! The two kinds of bearer token: the deployment's, which is a setting, and a tenant's, whose hash is
+//! Wakeline's own two kinds of bearer token: the deployment's, which is a setting, and a tenant's, whose hash is
 //! in the database.
 
 use std::{fmt, str::FromStr, sync::Arc};
@@ -33,8 +33,7 @@ impl FromStr for DeploymentToken {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']).map(str::trim);
-        let tokens: Vec<_> = lines.filter(|it| !it.is_empty() && !it.starts_with('#')).collect();
+        let tokens = Vec::from_iter(wakeline_proto::settings_in(text));
         let is_fit = |token: &&str| {
             token.len() >= Self::SHORTEST && token.bytes().all(|byte| byte.is_ascii_graphic())
         };

@@ -1,24 +1,26 @@
-//! The tenants' tokens that are in use at this replica. They are read again at each sweep, so a call
-//! costs no statement, and a revocation or a new quota takes hold within a sweep.
+//! The tokens that are in use at this replica, tenants' and workloads'. They are judged again at each
+//! sweep, so a call costs no statement, and a revocation or a new quota takes hold within a sweep.
 
 use std::{
-    collections::{HashMap, hash_map::Entry},
+    collections::{BTreeSet, HashMap, hash_map::Entry},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
+use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
-use wakeline_domain::Tenant;
+use wakeline_domain::{Quota, Tenant};
 use wakeline_store::{
     Batch, Database, GroupCommit, StoreError, column, in_time, parsed, quota, rights, sql,
 };
 
-use super::{Secret, rules::Lane, secrets::Hash};
+use super::{Credential, Secret, Workloads, rules::Lane, secrets::Hash, workloads::Claims};
 use crate::{ApiError, Background, Caller};
 
 pub struct Tokens {
     database: Database,
     /// Shared, so that a flood of wrong tokens takes one connection.
     reader: GroupCommit<ReadTokens>,
+    workloads: Workloads,
     state: Mutex<State>,
 }
 
@@ -30,6 +32,8 @@ struct State {
 
 struct Known {
     caller: Caller,
+    /// Present for a workload's.
+    claims: Option<Arc<Claims>>,
     /// Each open call holds it too.
     revoked: Arc<CancellationToken>,
     was_used: bool,
@@ -39,14 +43,20 @@ struct Known {
 pub(super) struct OpenCall {
     caller: Caller,
     place: (Tenant, Lane),
+    /// How many others were open there when it came.
+    ahead: u32,
     pub revoked: Arc<CancellationToken>,
     tokens: Arc<Tokens>,
 }
 
 impl Tokens {
-    pub(crate) fn new(database: &Database, background: &Background) -> Arc<Self> {
+    pub(crate) fn new(
+        database: &Database,
+        background: &Background,
+        workloads: Workloads,
+    ) -> Arc<Self> {
         let reader = background.group_commit("read tokens", ReadTokens(database.clone()));
-        Arc::new(Self { database: database.clone(), reader, state: Mutex::default() })
+        Arc::new(Self { database: database.clone(), reader, workloads, state: Mutex::default() })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -60,10 +70,26 @@ impl Tokens {
     ) -> Result<OpenCall, ApiError> {
         let hash = secret.hash();
         if let Some(opened) = self.open_call(hash, lane, None) {
-            return opened;
+            return Ok(opened);
         }
-        let found = self.reader.submit(hash).await?.ok_or(ApiError::Unauthenticated)?;
-        self.open_call(hash, lane, Some(found)).unwrap_or(Err(ApiError::Unauthenticated))
+        let found = self.reader.submit(hash).await?.map(|caller| (caller, None));
+        self.open_call(hash, lane, found).ok_or(ApiError::Unauthenticated)
+    }
+
+    pub(super) async fn admit_workload(
+        self: &Arc<Self>,
+        token: &str,
+        lane: Lane,
+    ) -> Result<OpenCall, ApiError> {
+        let hash = Sha256::digest(token).into();
+        if let Some(opened) = self.open_call(hash, lane, None) {
+            return Ok(opened);
+        }
+        let claims = self.workloads.verify(token).await?;
+        let mut caller = self.workloads.admit(&claims)?;
+        in_time(self.add_quotas(vec![&mut caller])).await?;
+        self.open_call(hash, lane, Some((caller, Some(claims.into()))))
+            .ok_or(ApiError::Unauthenticated)
     }
 
     /// `None` if the token is neither known nor `found`.
@@ -71,35 +97,53 @@ impl Tokens {
         self: &Arc<Self>,
         hash: Hash,
         lane: Lane,
-        found: Option<Caller>,
-    ) -> Option<Result<OpenCall, ApiError>> {
+        found: Option<(Caller, Option<Arc<Claims>>)>,
+    ) -> Option<OpenCall> {
         let State { known, open_calls } = &mut *self.state();
         let known = match known.entry(hash) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                entry.insert(Known { caller: found?, revoked: Arc::default(), was_used: false })
+                let (caller, claims) = found?;
+                entry.insert(Known { caller, claims, revoked: Arc::default(), was_used: false })
             }
         };
         known.was_used = true;
-        let caller = known.caller.clone();
+        let (caller, revoked) = (known.caller.clone(), known.revoked.clone());
         let place = (caller.tenant.clone(), lane);
-        let open = open_calls.get(&place).copied().unwrap_or(0);
-        if let Some(most) = caller.quota.open_calls.filter(|most| open >= *most) {
-            return Some(Err(ApiError::TooManyCalls(most)));
-        }
-        *open_calls.entry(place.clone()).or_default() += 1;
-        Some(Ok(OpenCall { caller, place, revoked: known.revoked.clone(), tokens: self.clone() }))
+        let open = open_calls.entry(place.clone()).or_default();
+        let ahead = std::mem::replace(open, *open + 1);
+        Some(OpenCall { caller, place, ahead, revoked, tokens: self.clone() })
     }
 
     /// Ends the calls of tokens that have ended, and forgets those that are idle.
     pub async fn recheck(&self) -> Result<(), StoreError> {
-        let hashes: Vec<Hash> = self.state().known.keys().copied().collect();
-        if hashes.is_empty() {
-            return Ok(());
+        self.workloads.reload();
+        let (mut own, mut workloads) = (Vec::new(), Vec::new());
+        // A workload's token ends on time even while the database is away.
+        self.state().known.retain(|hash, token| {
+            match token.claims.as_ref().map(|claims| self.workloads.admit(claims)) {
+                None => own.push(*hash),
+                Some(Ok(caller)) if caller.acts_as(&token.caller) => {
+                    workloads.push((*hash, caller))
+                }
+                Some(_) => token.revoked.cancel(),
+            }
+            !token.revoked.is_cancelled()
+        });
+        if !own.is_empty() {
+            let found = in_time(ReadTokens(self.database.clone()).run(&own)).await?;
+            self.renew(own.into_iter().zip(found));
         }
-        let found = in_time(ReadTokens(self.database.clone()).run(&hashes)).await?;
+        if !workloads.is_empty() {
+            in_time(self.add_quotas(workloads.iter_mut().map(|(_, it)| it).collect())).await?;
+            self.renew(workloads.into_iter().map(|(hash, caller)| (hash, Some(caller))));
+        }
+        Ok(())
+    }
+
+    fn renew(&self, judged: impl Iterator<Item = (Hash, Option<Caller>)>) {
         let known = &mut self.state().known;
-        for (hash, found) in hashes.into_iter().zip(found) {
+        for (hash, found) in judged {
             let Entry::Occupied(mut entry) = known.entry(hash) else { continue };
             let token = entry.get_mut();
             let is_in_use =
@@ -109,6 +153,18 @@ impl Tokens {
                 _ => entry.remove().revoked.cancel(),
             }
         }
+    }
+
+    async fn add_quotas(&self, callers: Vec<&mut Caller>) -> Result<(), StoreError> {
+        let tenants = BTreeSet::from_iter(callers.iter().map(|caller| caller.tenant.as_str()));
+        let rows =
+            self.database.fetch(sql!(quotas::read, tenants = Vec::from_iter(tenants))).await?;
+        let quotas = HashMap::<_, Quota>::from_iter(rows.into_iter().map(|it| {
+            (it.tenant, quota([it.open_jobs, it.open_wakes, it.open_calls, it.log_mib]))
+        }));
+        for caller in callers {
+            caller.quota = quotas.get(caller.tenant.as_str()).copied().unwrap_or_default();
+        }
         Ok(())
     }
 }
@@ -116,6 +172,11 @@ impl Tokens {
 impl OpenCall {
     pub fn caller(&self) -> Caller {
         self.caller.clone()
+    }
+
+    pub fn must_have_room(&self) -> Result<(), ApiError> {
+        let full = self.caller.quota.open_calls.filter(|most| self.ahead >= *most);
+        full.map_or(Ok(()), |most| Err(ApiError::TooManyCalls(most)))
     }
 }
 
@@ -144,9 +205,11 @@ impl Batch for ReadTokens {
                 tenant: parsed(&row.tenant)?,
                 name: row.name.into(),
                 rights: rights(&row.scopes, &row.hosts, row.job_id)?.into(),
-                quota: quota(row.open_jobs, row.open_wakes, row.open_calls),
-                token: Some(row.id.into()),
-                is_child: row.parent_id.is_some(),
+                quota: quota([row.open_jobs, row.open_wakes, row.open_calls, None]),
+                credential: Credential::Token {
+                    id: row.id.into(),
+                    is_child: row.parent_id.is_some(),
+                },
                 trace: None,
             };
             callers.insert(row.hash, caller);

@@ -20,13 +20,16 @@ use tracing_subscriber::{
 };
 use wakeline_proto::trace::active_in;
 
+/// The target of the audit trail's records. Only a filter that names it can leave them out.
+pub const AUDIT: &str = "wakeline::audit";
 const USUAL_FILTER: &str = "warn,wakeline=info";
 /// Bounds the memory of [`SaidOnce`], since a collector's answers may all differ.
 const MOST_COMPLAINTS: usize = 64;
 
 pub fn start() -> anyhow::Result<()> {
     let filter = env::var("WAKELINE_LOG").unwrap_or_else(|_| USUAL_FILTER.into());
-    let (filter, bad_filter) = match EnvFilter::try_new(filter) {
+    let audit = if filter.contains(AUDIT) { String::new() } else { format!(",{AUDIT}=info") };
+    let (filter, bad_filter) = match EnvFilter::try_new(filter + &audit) {
         Ok(filter) => (filter, None),
         Err(error) => (EnvFilter::new(USUAL_FILTER), Some(error)),
     };

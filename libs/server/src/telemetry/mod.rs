@@ -13,6 +13,7 @@ use std::{env, ops::RangeInclusive, time::Duration};
 
 pub(crate) use calls::Call;
 pub use census::{Figure, Reading, take_census};
+pub(crate) use logs::AUDIT;
 pub use metrics::{LabelledCounter, latency, meter};
 pub(crate) use metrics::{scrape, watch_database};
 use opentelemetry::KeyValue;

@@ -3,6 +3,7 @@
 
 mod authority;
 mod settings;
+mod source;
 mod tunnel;
 
 use std::{env, io};
@@ -12,6 +13,7 @@ use sqlx::{
     postgres::{PgConnectOptions, PgSslMode},
 };
 
+pub use self::source::{DatabaseUrl, Source};
 use self::{settings::Settings, tunnel::Tunnel};
 
 pub struct Server {

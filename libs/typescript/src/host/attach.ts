@@ -125,7 +125,7 @@ class Attachment {
           this.#send(stream, heartbeatMs),
         ]);
       } catch (error) {
-        if (!this.#hasEnded) retries.survive(error);
+        if (!this.#hasEnded) retries.survive(error, this.endpoint);
       } finally {
         stream.close();
         this.#isAttached = false;

@@ -7,7 +7,7 @@ import { CallError } from "../errors.js";
 import { HostService, type Leave } from "../generated/wakeline/v1/host_service_pb.js";
 import type { Logger } from "../options.js";
 import { milliseconds, required } from "../read.js";
-import { FATAL_CODES, Retries, WELCOME_MS } from "../streams.js";
+import { Retries, WELCOME_MS } from "../streams.js";
 import { Lanes } from "../waiting.js";
 
 const { beginDelivery, holdTurn } = HostService.method;
@@ -66,7 +66,7 @@ export class Dispatcher {
         return await call();
       } catch (error) {
         // Giving up would strand a turn, so only what ends the stream too is final.
-        if (!(error instanceof CallError) || [...FATAL_CODES, "NOT_FOUND"].includes(error.code)) throw error;
+        if (!(error instanceof CallError) || this.endpoint.isFinal(error) || error.code === "NOT_FOUND") throw error;
       }
       await sleep(retries.nextPauseMs(), undefined, { signal });
     }

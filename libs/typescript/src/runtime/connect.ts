@@ -103,7 +103,7 @@ class Connection {
       } catch (error) {
         if (this.#calls.hasEnded) return;
         if (error instanceof CallError && error.reason === "RUNTIME_REPLACED") this.shared.gate.shut = "replaced";
-        retries.survive(error);
+        retries.survive(error, this.endpoint);
       }
       if (this.#isLeaving) return;
       await this.shared.changes.until(() => this.#isLeaving, retries.nextPauseMs());

@@ -6,8 +6,9 @@ use wakeline_client::{
     advice::short,
 };
 use wakeline_evidence::excerpt_of;
+use wakeline_runner::Stream;
 
-use super::heading;
+use super::{heading, log};
 use crate::{
     address::Address,
     parts::{
@@ -45,7 +46,7 @@ pub async fn show(viewer: &Viewer, address: &Address) -> Seen<Markup> {
                     (card("Late result", pill(job.result().state.as_str()), wakes))
                 }
                 @if let Some(evidence) = &job.result().evidence {
-                    (left_behind(evidence))
+                    (left_behind(job.id, evidence))
                 } @else if job.state.is_final() {
                     (card("Output", "", nothing("Its output is no longer kept.")))
                 }
@@ -76,21 +77,21 @@ fn details(job: &Job) -> Markup {
     ])
 }
 
-fn left_behind(evidence: &Evidence) -> Markup {
+fn left_behind(id: JobId, evidence: &Evidence) -> Markup {
     let (Evidence { validations, artifacts, .. }, excerpt) = (evidence, excerpt_of(evidence));
     html! {
         @if !validations.is_empty() {
             (card("Checks", "", html! { ul.items { @for it in validations { li { (checks(it)) } } } }))
         }
-        (output("Standard output", &excerpt.stdout))
-        (output("Standard error", &excerpt.stderr))
+        (output("Standard output", id, Stream::Stdout, &excerpt.stdout))
+        (output("Standard error", id, Stream::Stderr, &excerpt.stderr))
         @if !artifacts.is_empty() {
             (card("Artifacts", "", html! { ul.items { @for it in artifacts { li { (artifact(it)) } } } }))
         }
     }
 }
 
-fn output(title: &str, passages: &[Passage]) -> Markup {
+fn output(title: &str, id: JobId, stream: Stream, passages: &[Passage]) -> Markup {
     let runs = passages.chunk_by(|_, next| next.omitted_lines == 0).map(|run| {
         let Passage { omitted_lines, omitted_offset, .. } = run[0];
         let text = String::from_iter(run.iter().map(|passage| passage.text.as_str()));
@@ -101,7 +102,8 @@ fn output(title: &str, passages: &[Passage]) -> Markup {
             @if !text.is_empty() { (verbatim(&text)) }
         }
     });
-    html! { @if !passages.is_empty() { (card(title, "", html! { @for run in runs { (run) } })) } }
+    let whole = link(log::place(id, stream, 0), "Read and search the log");
+    html! { @if !passages.is_empty() { (card(title, whole, html! { @for run in runs { (run) } })) } }
 }
 
 fn checks(report: &Validation) -> Markup {

@@ -3,6 +3,7 @@
 mod conversation;
 mod job;
 mod lists;
+mod log;
 mod overview;
 mod search;
 mod wake;
@@ -37,6 +38,7 @@ pub async fn show(viewer: &Viewer, address: &Address) -> Markup {
         "search" => search::show(viewer, address.text("q")).map(Ok).boxed(),
         "wake" => wake::show(viewer, address).boxed(),
         "job" => job::show(viewer, address).boxed(),
+        "log" => log::show(viewer, address).boxed(),
         "conversation" => conversation::show(viewer, address).boxed(),
         _ => async { Err(Gap::Mistake("The console has no such page.".into())) }.boxed(),
     };

@@ -63,7 +63,10 @@ pub fn of_job(job: &Job) -> Vec<Moment> {
     let moments = [
         Some(plain(job.created_at, "Job created")),
         job.started_at.map(|at| plain(at, "Job started")),
-        job.stop_requested_at.map(|at| plain(at, "Stop asked for")),
+        job.stop_requested_at.map(|at| match &*job.stop_requested_by {
+            "" => plain(at, "Stop asked for"),
+            who => plain(at, &format!("Stop asked for by {who}")),
+        }),
         job.ended_at.zip(job.outcome.as_ref()).map(|(at, it)| result(at, ended, it)),
     ];
     let notes = job.notes.iter().map(|note| {

@@ -30,6 +30,7 @@ impl Dispatcher {
     async fn steer(
         &self,
         caller: &Caller,
+        action: &'static str,
         id: &str,
         transition: impl FnOnce(Standing) -> Result<Standing, ApiError>,
     ) -> Result<Continuation, ApiError> {
@@ -37,7 +38,9 @@ impl Dispatcher {
         if !caller.rights.is_admin() {
             caller.must_reach(&self.read(&steered).await?.conversation.host)?;
         }
-        in_time(standing::steer(&self.context.database, &steered, transition)).await?;
+        in_time(standing::steer(&self.context.database, &steered, &caller.name, transition))
+            .await?;
+        caller.audit(action, &caller.tenant, steered.1);
         self.watchers.nudge(&steered);
         let record = self.read(&steered).await?;
         self.hosts.nudge(&(steered.0, record.conversation.host.clone()));
@@ -127,7 +130,7 @@ impl ContinuationService for Dispatcher {
             let cancelled = standing.cancel(Reason::CancelledByUser);
             cancelled.map_err(|WrongState(state)| ApiError::NotCancellable(state))
         };
-        let record = self.steer(&caller, &request.continuation_id, cancel).await?;
+        let record = self.steer(&caller, "cancel_wake", &request.continuation_id, cancel).await?;
         Ok(Response::new(CancelContinuationResponse { continuation: Some(record.into()) }))
     }
 
@@ -139,7 +142,7 @@ impl ContinuationService for Dispatcher {
         let retry = |standing: Standing| {
             standing.retry().map_err(|WrongState(state)| ApiError::NotRetryable(state))
         };
-        let record = self.steer(&caller, &request.continuation_id, retry).await?;
+        let record = self.steer(&caller, "retry_wake", &request.continuation_id, retry).await?;
         Ok(Response::new(RetryContinuationResponse { continuation: Some(record.into()) }))
     }
 
@@ -148,8 +151,13 @@ impl ContinuationService for Dispatcher {
         request: Request<ResolveDeliveryRequest>,
     ) -> Answer<ResolveDeliveryResponse> {
         let (caller, request) = Caller::of(request)?;
-        let settled =
-            self.settler.submit(resolution(caller, request).or_status()?).await.or_status()??;
+        let how =
+            request.resolution().as_str_name().trim_start_matches("RESOLUTION_").to_lowercase();
+        let forced = if request.force { ", by force" } else { "" };
+        let input = resolution(caller.clone(), request).or_status()?;
+        let subject = format!("{} as {how}{forced}", input.delivery_id);
+        let settled = self.settler.submit(input).await.or_status()??;
+        caller.audit("resolve_delivery", &caller.tenant, subject);
         let continuation_ids = settled.members.iter().map(ToString::to_string).collect();
         Ok(Response::new(ResolveDeliveryResponse { continuation_ids }))
     }

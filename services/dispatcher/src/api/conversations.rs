@@ -19,16 +19,25 @@ type Answer<T> = Result<Response<T>, Status>;
 impl Dispatcher {
     async fn steer_conversation(
         &self,
+        caller: &Caller,
         conversation: ConversationRef,
         how: Steer,
     ) -> Result<Option<ConversationStatus>, ApiError> {
-        let status = in_time(steer::apply(&self.context, &conversation, &how)).await?;
+        let status =
+            in_time(steer::apply(&self.context, &conversation, &how, &caller.name)).await?;
+        let (action, more) = match how {
+            Steer::Pause => ("pause_conversation", String::new()),
+            Steer::Resume => ("resume_conversation", String::new()),
+            Steer::Reset => ("reset_conversation", String::new()),
+            Steer::Succeed(id) => ("name_successor", format!(" goes on as {id}")),
+        };
+        caller.audit(action, &caller.tenant, format!("{}{more}", conversation.1));
         self.hosts.nudge(&(conversation.0, conversation.1.host));
         Ok(Some(status.into()))
     }
 }
 
-fn named(caller: Caller, conversation: Option<Conversation>) -> Result<ConversationRef, ApiError> {
+fn named(caller: &Caller, conversation: Option<Conversation>) -> Result<ConversationRef, ApiError> {
     let named: ConversationRef = (caller.tenant.clone(), required(conversation, "conversation")?);
     caller.must_reach(&named.1.host)?;
     Ok(named)
@@ -53,8 +62,9 @@ impl ConversationService for Dispatcher {
         request: Request<PauseConversationRequest>,
     ) -> Answer<PauseConversationResponse> {
         let (caller, request) = Caller::of(request)?;
-        let status =
-            self.steer_conversation(named(caller, request.conversation)?, Steer::Pause).await?;
+        let status = self
+            .steer_conversation(&caller, named(&caller, request.conversation)?, Steer::Pause)
+            .await?;
         Ok(Response::new(PauseConversationResponse { status }))
     }
 
@@ -63,8 +73,9 @@ impl ConversationService for Dispatcher {
         request: Request<ResumeConversationRequest>,
     ) -> Answer<ResumeConversationResponse> {
         let (caller, request) = Caller::of(request)?;
-        let status =
-            self.steer_conversation(named(caller, request.conversation)?, Steer::Resume).await?;
+        let status = self
+            .steer_conversation(&caller, named(&caller, request.conversation)?, Steer::Resume)
+            .await?;
         Ok(Response::new(ResumeConversationResponse { status }))
     }
 
@@ -73,8 +84,9 @@ impl ConversationService for Dispatcher {
         request: Request<ResetConversationRequest>,
     ) -> Answer<ResetConversationResponse> {
         let (caller, request) = Caller::of(request)?;
-        let status =
-            self.steer_conversation(named(caller, request.conversation)?, Steer::Reset).await?;
+        let status = self
+            .steer_conversation(&caller, named(&caller, request.conversation)?, Steer::Reset)
+            .await?;
         Ok(Response::new(ResetConversationResponse { status }))
     }
 
@@ -83,12 +95,13 @@ impl ConversationService for Dispatcher {
         request: Request<NameSuccessorRequest>,
     ) -> Answer<NameSuccessorResponse> {
         let (caller, request) = Caller::of(request)?;
-        let conversation = named(caller, request.conversation)?;
+        let conversation = named(&caller, request.conversation)?;
         let successor = parse(&request.successor_id, "successor_id").or_status()?;
         if successor == conversation.1.id {
             return Err(BadField::new("successor_id", "must be another conversation")).or_status();
         }
-        let status = self.steer_conversation(conversation, Steer::Succeed(successor)).await?;
+        let status =
+            self.steer_conversation(&caller, conversation, Steer::Succeed(successor)).await?;
         Ok(Response::new(NameSuccessorResponse { status }))
     }
 }

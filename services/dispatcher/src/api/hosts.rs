@@ -52,6 +52,9 @@ impl HostService for Dispatcher {
         let hello = first.hello.take().ok_or_else(no_hello).or_status()?;
         let hello = Hello::parse(caller.tenant.clone(), hello).at("hello").or_status()?;
         caller.must_reach(&hello.host.1)?;
+        if let Some(runtime) = &hello.runtime_id {
+            caller.must_own_runtime(&self.context.database, runtime).await?;
+        }
 
         let (stream, offers) = Attachment::new(hello);
         let open_turns = in_time(self.admit(&stream)).await?;

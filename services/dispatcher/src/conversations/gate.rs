@@ -14,6 +14,7 @@ use crate::keys::{ConversationRef, columns_of};
 
 pub struct GateRow {
     pub paused_at: Option<Timestamp>,
+    pub paused_by: Option<String>,
     pub successor_id: Option<String>,
     pub now: Timestamp,
     /// When its latest turns began.
@@ -29,6 +30,7 @@ impl GateRow {
         Ok(ConversationStatus {
             conversation,
             paused_at: self.paused_at,
+            paused_by: self.paused_by.unwrap_or_default(),
             budget_returns_at: budget.returns_at(self.turns, self.now),
             successor: optional(self.successor_id)?,
         })

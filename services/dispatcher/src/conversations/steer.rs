@@ -28,6 +28,7 @@ pub async fn apply(
     context: &Context,
     conversation: &ConversationRef,
     how: &Steer,
+    by: &str,
 ) -> Result<ConversationStatus, ApiError> {
     let successor = match how {
         Steer::Succeed(id) => Some(Conversation { id: id.clone(), ..conversation.1.clone() }),
@@ -47,23 +48,33 @@ pub async fn apply(
             return Err(ApiError::HasSuccessor(wakeline_store::parsed(id)?));
         }
         (Steer::Pause, None) => {
-            _ = sql!(conversations::pause, tenant, host, id).execute(&mut *tx).await?
+            _ = sql!(conversations::pause, tenant, host, id, by).execute(&mut *tx).await?
         }
         (Steer::Resume, None) => {
             _ = sql!(conversations::resume, tenant, host, id).execute(&mut *tx).await?
         }
         (Steer::Reset, _) => {
             sql!(conversations::reset, tenant, host, id).execute(&mut *tx).await?;
-            standing::reset(&mut tx, conversation).await?;
+            standing::reset(&mut tx, conversation, by).await?;
         }
         // A repeat must not undo what the successor has done since.
         (Steer::Succeed(id), Some(named)) if id.as_str() == named => {}
         (Steer::Succeed(successor), _) => {
             let (successor_id, paused_at, turns) =
                 (successor.as_str(), before.paused_at, &before.turns);
-            sql!(conversations::succeed, tenant, host, id, successor_id, paused_at, turns)
-                .execute(&mut *tx)
-                .await?;
+            let paused_by = before.paused_by.as_deref().unwrap_or_default();
+            sql!(
+                conversations::succeed,
+                tenant,
+                host,
+                id,
+                successor_id,
+                paused_at,
+                paused_by,
+                turns
+            )
+            .execute(&mut *tx)
+            .await?;
         }
     }
     let mut statuses = gate::enforce(&mut tx, context.timings.budget(), &touched).await?;

@@ -70,6 +70,7 @@ impl Row {
     fn update<E: From<StoreError>>(
         self,
         tenant: &Tenant,
+        by: &str,
         transition: impl FnOnce(Standing) -> Result<Standing, E>,
     ) -> Result<Option<Update>, E> {
         let Self { state, reason, attempts_spent, owed_cancel, .. } = self;
@@ -78,7 +79,11 @@ impl Row {
         Ok((standing != before).then(|| Update {
             continuation: (tenant.clone(), self.id.into()),
             standing,
-            detail: if standing.state == before.state { self.detail } else { String::new() },
+            detail: if standing.state == before.state {
+                self.detail
+            } else {
+                format!("asked for by {by}")
+            },
             due_in: standing.is_pending().then_some(Duration::ZERO),
         }))
     }
@@ -88,6 +93,7 @@ impl Row {
 pub async fn reset(
     tx: &mut Tx,
     (tenant, conversation): &ConversationRef,
+    by: &str,
 ) -> Result<(), StoreError> {
     let rows = sql!(
         continuations::lock_open_of_conversation as Row,
@@ -98,7 +104,7 @@ pub async fn reset(
     .fetch_all(&mut **tx)
     .await?;
     let cancel = |now: Standing| Ok(now.cancel(Reason::ConversationReset).unwrap_or(now));
-    let updates = rows.into_iter().filter_map(|row| row.update(tenant, cancel).transpose());
+    let updates = rows.into_iter().filter_map(|row| row.update(tenant, by, cancel).transpose());
     write(tx, &updates.collect::<Result<Vec<_>, StoreError>>()?).await
 }
 
@@ -106,6 +112,7 @@ pub async fn reset(
 pub async fn steer(
     database: &Database,
     continuation: &ContinuationRef,
+    by: &str,
     transition: impl FnOnce(Standing) -> Result<Standing, ApiError>,
 ) -> Result<(), ApiError> {
     let mut tx = database.begin().await?;
@@ -114,7 +121,7 @@ pub async fn steer(
             .fetch_optional(&mut *tx)
             .await?;
     let row = row.ok_or(ApiError::ContinuationNotFound(continuation.1));
-    let decided = row.and_then(|row| row.update(&continuation.0, transition));
+    let decided = row.and_then(|row| row.update(&continuation.0, by, transition));
     if let Ok(update) = &decided {
         write(&mut tx, update.as_slice()).await?;
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tonic::{Request, Response, Status, Streaming};
 use wakeline_domain::{Conversation, Job, NewJob, limits};
 use wakeline_proto::{
-    BadField, duration, if_set, parse, required,
+    BadField, duration, if_set, optional, parse, required,
     v1::{job_service_server::JobService, *},
 };
 use wakeline_server::{ApiError, Caller, Context, OrStatus, Responses};
@@ -16,7 +16,7 @@ use crate::{
     announce::Announcer,
     jobs::{
         create::{CreateJobs, Creation},
-        list,
+        list, logs,
         read::ReadJobs,
         record::{RecordEvents, Report},
         stop,
@@ -89,6 +89,7 @@ fn job_ref(caller: &Caller, job_id: &str) -> Result<JobRef, ApiError> {
 #[tonic::async_trait]
 impl JobService for Jobs {
     type PublishJobEventsStream = Responses<PublishJobEventsResponse>;
+    type GetJobLogStream = Responses<GetJobLogResponse>;
     type WatchJobStream = Responses<WatchJobResponse>;
 
     async fn create_job(&self, request: Request<CreateJobRequest>) -> Answer<CreateJobResponse> {
@@ -126,11 +127,11 @@ impl JobService for Jobs {
         request: Request<Streaming<ReportJobOutputRequest>>,
     ) -> Answer<ReportJobOutputResponse> {
         let (caller, requests) = Caller::of(request)?;
-        let report =
-            self.context.stopping.run_until_cancelled(report_output::report(&caller, requests));
-        let report = report.await.ok_or(ApiError::ShuttingDown)??;
+        let report = report_output::report(&self.context.database, &caller, requests);
+        let report = self.context.stopping.run_until_cancelled(report).await;
+        let (report, log_notice) = report.ok_or(ApiError::ShuttingDown)??;
         let receipt = self.recorder.submit(report).await.or_status()??;
-        Ok(Response::new(ReportJobOutputResponse { receipt: Some(receipt.into()) }))
+        Ok(Response::new(ReportJobOutputResponse { receipt: Some(receipt.into()), log_notice }))
     }
 
     async fn publish_job_events(
@@ -146,6 +147,39 @@ impl JobService for Jobs {
         let (caller, request) = Caller::of(request)?;
         let job = self.read(&job_ref(&caller, &request.job_id)?).await?;
         Ok(Response::new(GetJobResponse { job: Some(job.into()) }))
+    }
+
+    async fn get_job_log(
+        &self,
+        request: Request<GetJobLogRequest>,
+    ) -> Answer<Self::GetJobLogStream> {
+        let (caller, request) = Caller::of(request)?;
+        let job = job_ref(&caller, &request.job_id)?;
+        let Some(pieces) = in_time(logs::read(&self.context.database, &job)).await.or_status()?
+        else {
+            self.read(&job).await?;
+            return Err(ApiError::LogNotFound(job.1).into());
+        };
+        let responses =
+            pieces.into_iter().map(|piece| Ok(GetJobLogResponse { piece: Some(piece) }));
+        Ok(Response::new(Box::pin(futures::stream::iter(responses))))
+    }
+
+    async fn purge_job_output(
+        &self,
+        request: Request<PurgeJobOutputRequest>,
+    ) -> Answer<PurgeJobOutputResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let tenant = caller.acting_in(optional(&request.tenant, "tenant").or_status()?)?;
+        let named =
+            self.read(&(tenant.clone(), parse(&request.job_id, "job_id").or_status()?)).await?;
+        let job = self.read(&(tenant.clone(), named.work_id())).await?;
+        if !job.state.is_final() {
+            return Err(ApiError::JobIsOpen(job.id).into());
+        }
+        in_time(logs::purge(&self.context.database, &tenant, &job)).await.or_status()?;
+        caller.audit("purge_job_output", &tenant, job.id);
+        Ok(Response::new(PurgeJobOutputResponse {}))
     }
 
     async fn list_jobs(&self, request: Request<ListJobsRequest>) -> Answer<ListJobsResponse> {
@@ -198,9 +232,10 @@ impl JobService for Jobs {
         let asker: Option<Conversation> =
             if_set(request.conversation, "conversation").or_status()?;
         asker.iter().try_for_each(|asker| caller.must_wake(&asker.host))?;
-        in_time(stop::request(&self.context.database, &stopped, asker.as_ref()))
-            .await
-            .or_status()?;
+        let stop = stop::request(&self.context.database, &stopped, asker.as_ref(), &caller.name);
+        if in_time(stop).await.or_status()? {
+            caller.audit("stop_job", &caller.tenant, stopped.1);
+        }
         self.announcer.jobs.nudge(&stopped);
         let job = self.read(&stopped).await?;
         if let Some(runner) = &job.runner_id {

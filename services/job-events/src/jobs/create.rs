@@ -12,7 +12,7 @@ use super::read::whole_jobs;
 use crate::{
     announce::Announcer,
     telemetry,
-    tenants::quotas::{Open, Usage},
+    tenants::quotas::{self, Open, Usage},
     wakes::register::{Wanted, register},
 };
 
@@ -110,7 +110,7 @@ impl Batch for CreateJobs {
 /// A repeat needs no room.
 async fn admit(tx: &mut Tx, all: &[Creation]) -> Result<Vec<Result<(), ApiError>>, StoreError> {
     let callers = column(all, |one| &one.caller);
-    if callers.iter().all(|it| it.quota.open_jobs.or(it.quota.open_wakes).is_none()) {
+    if !quotas::take_turn(tx, &callers).await? {
         return Ok(column(all, |_| Ok(())));
     }
     let mut jobs = Usage::of(tx, Open::Jobs, &callers).await?;

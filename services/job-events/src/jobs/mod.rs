@@ -4,6 +4,7 @@ pub mod create;
 pub mod finish;
 pub mod list;
 pub mod locked;
+pub mod logs;
 pub mod news;
 mod publish;
 pub mod read;

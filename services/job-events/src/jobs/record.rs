@@ -3,7 +3,7 @@
 
 use std::{collections::HashMap, mem, sync::Arc};
 
-use wakeline_domain::{Change, Disposition, JobEvent, Outcome, Receipt, limits};
+use wakeline_domain::{Change, Disposition, JobEvent, LogReader, Outcome, Receipt, limits};
 use wakeline_evidence::Secrets;
 use wakeline_proto::v1;
 use wakeline_server::{ApiError, Caller};
@@ -37,7 +37,8 @@ impl Report {
         };
         if let Some((outcome, evidence)) = told {
             // A wake names this program as its own advice, so a job must not choose it.
-            if event.runner.is_none() || caller.rights.job.is_some() {
+            let claims_a_copy = evidence.log_reader == Some(LogReader::Copy);
+            if event.runner.is_none() || caller.rights.job.is_some() || claims_a_copy {
                 evidence.log_reader = None;
             }
             let given = (mem::replace(outcome, Outcome::new(outcome.state)), mem::take(evidence));
@@ -45,6 +46,13 @@ impl Report {
                 wakeline_evidence::sanitize(given.0, given.1, &Secrets::default());
         }
         Ok(Self { job: (caller.tenant.clone(), event.job_id), event })
+    }
+
+    /// Its runner's advice stands, since that also reads the copy, and first tries the whole log.
+    pub fn point_at_the_copy(&mut self) {
+        if let Change::Ended(_, evidence) = &mut self.event.change {
+            evidence.log_reader.get_or_insert(LogReader::Copy);
+        }
     }
 
     fn end(&self) -> Option<End<'_>> {

@@ -5,18 +5,20 @@ use wakeline_store::{Batch, Database, StoreError, column, sql};
 
 use crate::{keys::JobRef, wakes::cancel};
 
-/// Does nothing to a job that has ended, or that has a request already.
+/// Does nothing to a job that has ended, or that has a request already. Says whether it did.
 pub async fn request(
     database: &Database,
     job @ (tenant, id): &JobRef,
     asker: Option<&Conversation>,
-) -> Result<(), StoreError> {
+    by: &str,
+) -> Result<bool, StoreError> {
     let mut tx = database.begin().await?;
-    sql!(jobs::request_stop, tenant = tenant.as_str(), id = id.0).execute(&mut *tx).await?;
+    let request = sql!(jobs::request_stop, tenant = tenant.as_str(), id = id.0, by);
+    let is_first = request.execute(&mut *tx).await?.rows_affected() > 0;
     if let Some(asker) = asker {
         cancel::apply(&mut tx, job, asker, Standing::stopped).await?;
     }
-    tx.commit().await
+    tx.commit().await.map(|()| is_first)
 }
 
 pub struct OwedStops(pub Database);

@@ -96,6 +96,7 @@ struct LeaseRow {
     disposable: bool,
     lease_ms: Option<i64>,
     deadline_at_ms: Option<i64>,
+    is_queued: bool,
     heard_at_ms: i64,
     now_ms: i64,
 }
@@ -112,6 +113,8 @@ impl LeaseRow {
             grace: of_runner.or(self.lease_ms.map(time).map(SilenceLimits::of_lease)),
             deadline: self.deadline_at_ms.map(stamp),
         };
+        let has_yet_to_start = self.is_queued && self.runner_id.is_none();
+        let lease = if has_yet_to_start { lease.before_start(timings.long_grace) } else { lease };
         lease.judge(time(self.now_ms))
     }
 }

@@ -1,7 +1,6 @@
-//! Quotas on open jobs and wakes. They cost nothing to a tenant that has none. Nothing locks a
-//! tenant, so commits that race may each take the last of its room.
+//! Quotas on open jobs and wakes. They cost nothing to a tenant that has none.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use wakeline_domain::{Quota, QuotaChange, Tenant, TenantStatus};
 use wakeline_server::{ApiError, Caller};
@@ -34,6 +33,17 @@ impl Open {
         };
         Ok(count as u32)
     }
+}
+
+/// Keeps other replicas from adding work for these callers' limited tenants until the commit, and says
+/// whether there are any. It must come before the transaction's other locks.
+pub async fn take_turn(tx: &mut Tx, callers: &[&Caller]) -> Result<bool, StoreError> {
+    let limited = callers.iter().filter(|it| it.quota.open_jobs.or(it.quota.open_wakes).is_some());
+    let tenants = Vec::from_iter(BTreeSet::from_iter(limited.map(|it| it.tenant.as_str())));
+    if !tenants.is_empty() {
+        sql!(quotas::lock, tenants).execute(&mut **tx).await?;
+    }
+    Ok(!tenants.is_empty())
 }
 
 /// How much of one kind the limited tenants of a batch have open.
@@ -74,13 +84,15 @@ impl<'a> Usage<'a> {
 
 pub async fn status(database: &Database, name: Tenant) -> Result<TenantStatus, StoreError> {
     let mut tx = database.begin().await?;
-    let row = sql!(quotas::read, tenant = name.as_str()).fetch_optional(&mut *tx).await?;
-    let quota = row.map(|it| quota(it.open_jobs, it.open_wakes, it.open_calls)).unwrap_or_default();
+    let row = sql!(quotas::read, tenants = vec![name.as_str()]).fetch_optional(&mut *tx).await?;
+    let quota = row.map(|it| quota([it.open_jobs, it.open_wakes, it.open_calls, it.log_mib]));
+    let quota = quota.unwrap_or_default();
+    let logs = sql!(job_logs::usage, tenant = name.as_str()).fetch_one(&mut *tx).await?;
     let most = |kind: Open| kind.limit(&quota).unwrap_or(0).max(TenantStatus::COUNTED);
     let open_jobs = Open::Jobs.count(&mut tx, &name, most(Open::Jobs)).await?;
     let open_wakes = Open::Wakes.count(&mut tx, &name, most(Open::Wakes)).await?;
     tx.commit().await?;
-    Ok(TenantStatus { name, quota, open_jobs, open_wakes })
+    Ok(TenantStatus { name, quota, open_jobs, open_wakes, log_bytes: logs.bytes.unsigned_abs() })
 }
 
 pub async fn change(
@@ -88,7 +100,7 @@ pub async fn change(
     tenant: &Tenant,
     change: QuotaChange,
 ) -> Result<(), StoreError> {
-    let changes = [change.open_jobs, change.open_wakes, change.open_calls];
+    let changes = [change.open_jobs, change.open_wakes, change.open_calls, change.log_mib];
     let limits = changes.map(|limit| limit.flatten().map(u32::cast_signed));
     let are_given = changes.map(|limit| limit.is_some());
     database

@@ -17,7 +17,7 @@ use crate::{
     announce::{Announcer, DueHosts},
     jobs::news,
     keys::JobRef,
-    tenants::quotas::{Open, Usage},
+    tenants::quotas::{self, Open, Usage},
 };
 
 pub struct Wanted {
@@ -39,6 +39,7 @@ impl Batch for RegisterContinuations {
 
     async fn run(&self, wanted: &[Wanted]) -> Result<Vec<Registered>, StoreError> {
         let mut tx = self.database.begin().await?;
+        quotas::take_turn(&mut tx, &column(wanted, |one| &one.by)).await?;
         let (results, due) = register(&mut tx, wanted).await?;
         tx.commit().await?;
         self.announcer.due(due);

@@ -47,7 +47,7 @@ impl RuntimeService for Runtimes {
         let channel =
             Arc::new(Channel::parse(caller.tenant.clone(), hello).at("hello").or_status()?);
         caller.must_reach(&channel.host)?;
-        connections::check_host(&replica, &caller, &channel.runtime).await?;
+        caller.must_own_runtime(&replica.context.database, &channel.runtime.1).await?;
         if replica.context.stopping.is_cancelled() {
             return Err(ApiError::ShuttingDown.into());
         }

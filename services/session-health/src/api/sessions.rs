@@ -19,7 +19,7 @@ use crate::{
     health,
     keys::{ConversationRef, RuntimeRef},
     replica::Replica,
-    runtimes::{connections, fences, recycles},
+    runtimes::{fences, recycles},
     sessions::{closes, read, releases},
 };
 
@@ -36,7 +36,7 @@ fn named(caller: &Caller, conversation: Option<Conversation>) -> Result<Conversa
 impl Replica {
     async fn runtime_of(&self, caller: &Caller, id: &str) -> Result<RuntimeRef, ApiError> {
         let runtime = (caller.tenant.clone(), parse(id, "runtime_id")?);
-        connections::check_host(self, caller, &runtime).await?;
+        caller.must_own_runtime(&self.context.database, &runtime.1).await?;
         Ok(runtime)
     }
 
@@ -88,7 +88,11 @@ impl SessionService for Replica {
         let conversation = named(&caller, request.conversation)?;
         caller.must_reach(&conversation.1.host)?;
         let Closing { problem, session } =
-            closes::request(self, &conversation, request.force).await?;
+            closes::request(self, &conversation, request.force, &caller.name).await?;
+        if problem.is_none() || request.force {
+            let action = if request.force { "force_close_session" } else { "close_session" };
+            caller.audit(action, &caller.tenant, &conversation.1);
+        }
         Ok(Response::new(CloseSessionResponse {
             closed: problem.is_none(),
             problem: problem.unwrap_or_default(),
@@ -102,11 +106,13 @@ impl SessionService for Replica {
     ) -> Answer<ReleaseHoldResponse> {
         let (caller, request) = Caller::of(request)?;
         let conversation = named(&caller, request.conversation)?;
-        let hold = required(request.hold, "hold").or_status()?;
+        let hold: wakeline_domain::Hold = required(request.hold, "hold").or_status()?;
         let by =
             caller.on_behalf_of(&line(&request.person, limits::NAME_BYTES, &Secrets::default()));
         self.session(&conversation).await?;
+        let subject = format!("{hold} of {}, for {by}", conversation.1);
         in_time(releases::release(self, &conversation, hold, &by)).await?;
+        caller.audit("release_hold", &caller.tenant, subject);
         Ok(Response::new(ReleaseHoldResponse { session: self.session(&conversation).await? }))
     }
 
@@ -131,6 +137,7 @@ impl SessionService for Replica {
             return Err(BadField::new("lease", "must be from 1 s to 24 h")).or_status();
         }
         in_time(fences::set(self, &runtime, Some(lease))).await.or_status()?;
+        caller.audit("fence_runtime", &caller.tenant, &runtime.1);
         Ok(Response::new(FenceRuntimeResponse { runtime: self.runtime(&runtime).await? }))
     }
 
@@ -138,6 +145,7 @@ impl SessionService for Replica {
         let (caller, request) = Caller::of(request)?;
         let runtime = self.runtime_of(&caller, &request.runtime_id).await?;
         in_time(fences::set(self, &runtime, None)).await.or_status()?;
+        caller.audit("lift_fence", &caller.tenant, &runtime.1);
         Ok(Response::new(LiftFenceResponse { runtime: self.runtime(&runtime).await? }))
     }
 
@@ -148,6 +156,7 @@ impl SessionService for Replica {
         let (caller, request) = Caller::of(request)?;
         let runtime = self.runtime_of(&caller, &request.runtime_id).await?;
         in_time(recycles::ask(self, &runtime, request.generation)).await?;
+        caller.audit("recycle_runtime", &caller.tenant, &runtime.1);
         Ok(Response::new(RecycleRuntimeResponse { runtime: self.runtime(&runtime).await? }))
     }
 }

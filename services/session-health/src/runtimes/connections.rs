@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use wakeline_server::{ApiError, Caller};
-use wakeline_store::{StoreError, Tx, column, in_time, interval, millis, optional, sql};
+use wakeline_server::ApiError;
+use wakeline_store::{StoreError, Tx, column, interval, millis, sql};
 
 use super::{agents, channels::Channel};
-use crate::{keys::RuntimeRef, replica::Replica};
+use crate::replica::Replica;
 
 /// A replica's lease, in sweeps. It is never shorter than that many seconds.
 const LEASE_SWEEPS: u32 = 5;
@@ -16,23 +16,6 @@ pub async fn renew_lease(tx: &mut Tx, replica: &Replica) -> Result<(), StoreErro
     let lease = interval(replica.context.timings.sweep.max(Duration::from_secs(1)) * LEASE_SWEEPS);
     sql!(health_replicas::renew, id = replica.id, lease).execute(&mut **tx).await?;
     Ok(())
-}
-
-/// A runtime belongs to the host that it last named, so no token for another can fence it or take
-/// its id. One that has never connected is nobody's.
-pub async fn check_host(
-    replica: &Replica,
-    caller: &Caller,
-    (tenant, id): &RuntimeRef,
-) -> Result<(), ApiError> {
-    if caller.rights.is_admin() {
-        return Ok(());
-    }
-    let host = in_time(async {
-        let host = sql!(runtimes::host, tenant = tenant.as_str(), id = id.as_str());
-        optional(replica.database().await?.fetch(host).await?.pop().map(|row| row.host))
-    });
-    host.await?.map_or(Ok(()), |host| caller.must_reach(&host))
 }
 
 /// Makes this the runtime's one stream. It is busy until it reports.

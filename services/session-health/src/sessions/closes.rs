@@ -90,8 +90,9 @@ pub async fn request(
     replica: &Replica,
     conversation: &ConversationRef,
     force: bool,
+    by: &str,
 ) -> Result<Closing, ApiError> {
-    let (load_id, asked) = in_time(ask(replica, conversation, force)).await?;
+    let (load_id, asked) = in_time(ask(replica, conversation, force, by)).await?;
     if let Some(refused) = asked {
         return Ok(refused);
     }
@@ -115,6 +116,7 @@ async fn ask(
     replica: &Replica,
     conversation: &ConversationRef,
     force: bool,
+    by: &str,
 ) -> Result<(Uuid, Option<Closing>), ApiError> {
     let mut tx = replica.begin().await?;
     let found = read::find(&mut tx, replica, conversation).await?;
@@ -124,7 +126,8 @@ async fn ask(
             let own = session.binding_holds().any(|hold| !hold.category().is_reported());
             let problem = held_by(session.binding_holds()).filter(|_| own && !force);
             if problem.is_none() {
-                order(&mut tx, replica, conversation, &session, (load_id, activity), force).await?;
+                order(&mut tx, replica, conversation, &session, (load_id, activity), force, by)
+                    .await?;
             }
             Ok((load_id, problem.is_some().then_some(Closing { problem, session })))
         }
@@ -141,6 +144,7 @@ async fn order(
     session: &Session,
     (load_id, activity): (Uuid, i64),
     force: bool,
+    by: &str,
 ) -> Result<(), StoreError> {
     let (tenant, host, id) =
         (tenant.as_str(), conversation.host.as_str(), conversation.id.as_str());
@@ -157,7 +161,7 @@ async fn order(
     };
     statement.execute(&mut **tx).await?;
     if force {
-        sql!(conversations::pause_for_close, tenant, host, id).execute(&mut **tx).await?;
+        sql!(conversations::pause_for_close, tenant, host, id, by).execute(&mut **tx).await?;
     }
     Ok(())
 }

@@ -44,7 +44,7 @@ JOB_STATE_LOST: JobState
 JOB_STATE_OUTCOME_UNKNOWN: JobState
 
 class Job(_message.Message):
-    __slots__ = ("job_id", "key", "label", "command", "state", "version", "execution_id", "runner_id", "create_time", "start_time", "end_time", "stop_request_time", "outcome", "evidence", "message", "notes", "trace", "folder", "parent_job_id", "news_kind", "news")
+    __slots__ = ("job_id", "key", "label", "command", "state", "version", "execution_id", "runner_id", "create_time", "start_time", "end_time", "stop_request_time", "outcome", "evidence", "message", "notes", "trace", "folder", "parent_job_id", "news_kind", "news", "stop_requested_by")
     JOB_ID_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELD_NUMBER: _ClassVar[int]
@@ -66,6 +66,7 @@ class Job(_message.Message):
     PARENT_JOB_ID_FIELD_NUMBER: _ClassVar[int]
     NEWS_KIND_FIELD_NUMBER: _ClassVar[int]
     NEWS_FIELD_NUMBER: _ClassVar[int]
+    STOP_REQUESTED_BY_FIELD_NUMBER: _ClassVar[int]
     job_id: str
     key: str
     label: str
@@ -87,7 +88,8 @@ class Job(_message.Message):
     parent_job_id: str
     news_kind: NewsKind
     news: _containers.RepeatedCompositeFieldContainer[Job]
-    def __init__(self, job_id: _Optional[str] = ..., key: _Optional[str] = ..., label: _Optional[str] = ..., command: _Optional[str] = ..., state: _Optional[_Union[JobState, str]] = ..., version: _Optional[int] = ..., execution_id: _Optional[str] = ..., runner_id: _Optional[str] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., start_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., stop_request_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., evidence: _Optional[_Union[Evidence, _Mapping]] = ..., message: _Optional[str] = ..., notes: _Optional[_Iterable[_Union[JobNote, _Mapping]]] = ..., trace: _Optional[_Union[_trace_pb2.TraceContext, _Mapping]] = ..., folder: _Optional[str] = ..., parent_job_id: _Optional[str] = ..., news_kind: _Optional[_Union[NewsKind, str]] = ..., news: _Optional[_Iterable[_Union[Job, _Mapping]]] = ...) -> None: ...
+    stop_requested_by: str
+    def __init__(self, job_id: _Optional[str] = ..., key: _Optional[str] = ..., label: _Optional[str] = ..., command: _Optional[str] = ..., state: _Optional[_Union[JobState, str]] = ..., version: _Optional[int] = ..., execution_id: _Optional[str] = ..., runner_id: _Optional[str] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., start_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., stop_request_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., evidence: _Optional[_Union[Evidence, _Mapping]] = ..., message: _Optional[str] = ..., notes: _Optional[_Iterable[_Union[JobNote, _Mapping]]] = ..., trace: _Optional[_Union[_trace_pb2.TraceContext, _Mapping]] = ..., folder: _Optional[str] = ..., parent_job_id: _Optional[str] = ..., news_kind: _Optional[_Union[NewsKind, str]] = ..., news: _Optional[_Iterable[_Union[Job, _Mapping]]] = ..., stop_requested_by: _Optional[str] = ...) -> None: ...
 
 class Outcome(_message.Message):
     __slots__ = ("state", "exit_code", "signal", "reason", "detail", "duration")
@@ -122,14 +124,26 @@ class Evidence(_message.Message):
     def __init__(self, stdout: _Optional[_Union[Tail, _Mapping]] = ..., stderr: _Optional[_Union[Tail, _Mapping]] = ..., validations: _Optional[_Iterable[_Union[Validation, _Mapping]]] = ..., artifacts: _Optional[_Iterable[_Union[Artifact, _Mapping]]] = ..., excerpt: _Optional[_Union[Excerpt, _Mapping]] = ..., log_reader: _Optional[_Union[LogReader, _Mapping]] = ...) -> None: ...
 
 class LogReader(_message.Message):
-    __slots__ = ("has_tools", "program", "home")
+    __slots__ = ("has_tools", "program", "home", "is_copy")
     HAS_TOOLS_FIELD_NUMBER: _ClassVar[int]
     PROGRAM_FIELD_NUMBER: _ClassVar[int]
     HOME_FIELD_NUMBER: _ClassVar[int]
+    IS_COPY_FIELD_NUMBER: _ClassVar[int]
     has_tools: bool
     program: str
     home: str
-    def __init__(self, has_tools: bool = ..., program: _Optional[str] = ..., home: _Optional[str] = ...) -> None: ...
+    is_copy: bool
+    def __init__(self, has_tools: bool = ..., program: _Optional[str] = ..., home: _Optional[str] = ..., is_copy: bool = ...) -> None: ...
+
+class LogPiece(_message.Message):
+    __slots__ = ("is_stderr", "offset", "text")
+    IS_STDERR_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    is_stderr: bool
+    offset: int
+    text: bytes
+    def __init__(self, is_stderr: bool = ..., offset: _Optional[int] = ..., text: _Optional[bytes] = ...) -> None: ...
 
 class Excerpt(_message.Message):
     __slots__ = ("stdout", "stderr")

@@ -150,20 +150,50 @@ class ReportJobResponse(_message.Message):
     def __init__(self, receipt: _Optional[_Union[Receipt, _Mapping]] = ...) -> None: ...
 
 class ReportJobOutputRequest(_message.Message):
-    __slots__ = ("event", "stdout", "stderr")
+    __slots__ = ("event", "stdout", "stderr", "stdout_skipped", "stderr_skipped")
     EVENT_FIELD_NUMBER: _ClassVar[int]
     STDOUT_FIELD_NUMBER: _ClassVar[int]
     STDERR_FIELD_NUMBER: _ClassVar[int]
+    STDOUT_SKIPPED_FIELD_NUMBER: _ClassVar[int]
+    STDERR_SKIPPED_FIELD_NUMBER: _ClassVar[int]
     event: JobEvent
     stdout: bytes
     stderr: bytes
-    def __init__(self, event: _Optional[_Union[JobEvent, _Mapping]] = ..., stdout: _Optional[bytes] = ..., stderr: _Optional[bytes] = ...) -> None: ...
+    stdout_skipped: int
+    stderr_skipped: int
+    def __init__(self, event: _Optional[_Union[JobEvent, _Mapping]] = ..., stdout: _Optional[bytes] = ..., stderr: _Optional[bytes] = ..., stdout_skipped: _Optional[int] = ..., stderr_skipped: _Optional[int] = ...) -> None: ...
 
 class ReportJobOutputResponse(_message.Message):
-    __slots__ = ("receipt",)
+    __slots__ = ("receipt", "log_notice")
     RECEIPT_FIELD_NUMBER: _ClassVar[int]
+    LOG_NOTICE_FIELD_NUMBER: _ClassVar[int]
     receipt: Receipt
-    def __init__(self, receipt: _Optional[_Union[Receipt, _Mapping]] = ...) -> None: ...
+    log_notice: str
+    def __init__(self, receipt: _Optional[_Union[Receipt, _Mapping]] = ..., log_notice: _Optional[str] = ...) -> None: ...
+
+class GetJobLogRequest(_message.Message):
+    __slots__ = ("job_id",)
+    JOB_ID_FIELD_NUMBER: _ClassVar[int]
+    job_id: str
+    def __init__(self, job_id: _Optional[str] = ...) -> None: ...
+
+class GetJobLogResponse(_message.Message):
+    __slots__ = ("piece",)
+    PIECE_FIELD_NUMBER: _ClassVar[int]
+    piece: _job_pb2.LogPiece
+    def __init__(self, piece: _Optional[_Union[_job_pb2.LogPiece, _Mapping]] = ...) -> None: ...
+
+class PurgeJobOutputRequest(_message.Message):
+    __slots__ = ("tenant", "job_id")
+    TENANT_FIELD_NUMBER: _ClassVar[int]
+    JOB_ID_FIELD_NUMBER: _ClassVar[int]
+    tenant: str
+    job_id: str
+    def __init__(self, tenant: _Optional[str] = ..., job_id: _Optional[str] = ...) -> None: ...
+
+class PurgeJobOutputResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
 
 class PublishJobEventsRequest(_message.Message):
     __slots__ = ("events",)

@@ -53,6 +53,16 @@ class JobServiceStub(object):
                 request_serializer=wakeline_dot_v1_dot_job__service__pb2.GetJobRequest.SerializeToString,
                 response_deserializer=wakeline_dot_v1_dot_job__service__pb2.GetJobResponse.FromString,
                 )
+        self.GetJobLog = channel.unary_stream(
+                '/wakeline.v1.JobService/GetJobLog',
+                request_serializer=wakeline_dot_v1_dot_job__service__pb2.GetJobLogRequest.SerializeToString,
+                response_deserializer=wakeline_dot_v1_dot_job__service__pb2.GetJobLogResponse.FromString,
+                )
+        self.PurgeJobOutput = channel.unary_unary(
+                '/wakeline.v1.JobService/PurgeJobOutput',
+                request_serializer=wakeline_dot_v1_dot_job__service__pb2.PurgeJobOutputRequest.SerializeToString,
+                response_deserializer=wakeline_dot_v1_dot_job__service__pb2.PurgeJobOutputResponse.FromString,
+                )
         self.ListJobs = channel.unary_unary(
                 '/wakeline.v1.JobService/ListJobs',
                 request_serializer=wakeline_dot_v1_dot_job__service__pb2.ListJobsRequest.SerializeToString,
@@ -124,9 +134,9 @@ class JobServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def ReportJobOutput(self, request_iterator, context):
-        """Records a job's end, with output of any length. The service chooses the tails and the excerpt
-        from all of it, and keeps no more. The request that has the event ends the call, and records it.
-        After 60 s with no request, the call fails.
+        """Records a job's end, with output of any length. The service keeps a copy of each stream's first
+        1 MiB and last 3 MiB. The request that has the event ends the call, and records it. After 60 s
+        with no request, the call fails.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -142,6 +152,22 @@ class JobServiceServicer(object):
 
     def GetJob(self, request, context):
         """Returns one job, whole.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetJobLog(self, request, context):
+        """Sends the copy of a job's log, in order, standard output first. If there is none, it fails with
+        NOT_FOUND and the reason LOG_NOT_FOUND. News of a job has no log but its parent's.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PurgeJobOutput(self, request, context):
+        """Deletes the evidence and the log of a job and its news, as after a leak. The outcome stays. It
+        needs the admin scope, and fails with FAILED_PRECONDITION until the job has ended.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -231,6 +257,16 @@ def add_JobServiceServicer_to_server(servicer, server):
                     servicer.GetJob,
                     request_deserializer=wakeline_dot_v1_dot_job__service__pb2.GetJobRequest.FromString,
                     response_serializer=wakeline_dot_v1_dot_job__service__pb2.GetJobResponse.SerializeToString,
+            ),
+            'GetJobLog': grpc.unary_stream_rpc_method_handler(
+                    servicer.GetJobLog,
+                    request_deserializer=wakeline_dot_v1_dot_job__service__pb2.GetJobLogRequest.FromString,
+                    response_serializer=wakeline_dot_v1_dot_job__service__pb2.GetJobLogResponse.SerializeToString,
+            ),
+            'PurgeJobOutput': grpc.unary_unary_rpc_method_handler(
+                    servicer.PurgeJobOutput,
+                    request_deserializer=wakeline_dot_v1_dot_job__service__pb2.PurgeJobOutputRequest.FromString,
+                    response_serializer=wakeline_dot_v1_dot_job__service__pb2.PurgeJobOutputResponse.SerializeToString,
             ),
             'ListJobs': grpc.unary_unary_rpc_method_handler(
                     servicer.ListJobs,
@@ -380,6 +416,40 @@ class JobService(object):
         return grpc.experimental.unary_unary(request, target, '/wakeline.v1.JobService/GetJob',
             wakeline_dot_v1_dot_job__service__pb2.GetJobRequest.SerializeToString,
             wakeline_dot_v1_dot_job__service__pb2.GetJobResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def GetJobLog(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(request, target, '/wakeline.v1.JobService/GetJobLog',
+            wakeline_dot_v1_dot_job__service__pb2.GetJobLogRequest.SerializeToString,
+            wakeline_dot_v1_dot_job__service__pb2.GetJobLogResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def PurgeJobOutput(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/wakeline.v1.JobService/PurgeJobOutput',
+            wakeline_dot_v1_dot_job__service__pb2.PurgeJobOutputRequest.SerializeToString,
+            wakeline_dot_v1_dot_job__service__pb2.PurgeJobOutputResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

@@ -16,15 +16,15 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n wakeline/v1/tenant_service.proto\x12\x0bwakeline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"K\n\x06Rights\x12\"\n\x06scopes\x18\x01 \x03(\x0e\x32\x12.wakeline.v1.Scope\x12\r\n\x05hosts\x18\x02 \x03(\t\x12\x0e\n\x06job_id\x18\x03 \x01(\t\"\x9c\x02\n\x05Token\x12\x10\n\x08token_id\x18\x01 \x01(\t\x12\x0e\n\x06tenant\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12#\n\x06rights\x18\x04 \x01(\x0b\x32\x13.wakeline.v1.Rights\x12\x17\n\x0fparent_token_id\x18\x05 \x01(\t\x12\x12\n\ncreated_by\x18\x06 \x01(\t\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x65xpire_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0brevoke_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x91\x01\n\x12\x43reateTokenRequest\x12\x0e\n\x06tenant\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12#\n\x06rights\x18\x03 \x01(\x0b\x32\x13.wakeline.v1.Rights\x12\'\n\x04life\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07\x61s_code\x18\x05 \x01(\x08\"H\n\x13\x43reateTokenResponse\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.wakeline.v1.Token\x12\x0e\n\x06secret\x18\x02 \x01(\t\"\x13\n\x11RedeemCodeRequest\"$\n\x12RedeemCodeResponse\x12\x0e\n\x06secret\x18\x01 \x01(\t\"]\n\x11ListTokensRequest\x12\x0e\n\x06tenant\x18\x01 \x01(\t\x12\x11\n\tid_prefix\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"Q\n\x12ListTokensResponse\x12\"\n\x06tokens\x18\x01 \x03(\x0b\x32\x12.wakeline.v1.Token\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"6\n\x12RevokeTokenRequest\x12\x0e\n\x06tenant\x18\x01 \x01(\t\x12\x10\n\x08token_id\x18\x02 \x01(\t\"8\n\x13RevokeTokenResponse\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.wakeline.v1.Token\"#\n\x05Limit\x12\x11\n\x04most\x18\x01 \x01(\rH\x00\x88\x01\x01\x42\x07\n\x05_most\"~\n\x05Quota\x12%\n\topen_jobs\x18\x01 \x01(\x0b\x32\x12.wakeline.v1.Limit\x12&\n\nopen_wakes\x18\x02 \x01(\x0b\x32\x12.wakeline.v1.Limit\x12&\n\nopen_calls\x18\x03 \x01(\x0b\x32\x12.wakeline.v1.Limit\"h\n\x0cTenantStatus\x12\x0e\n\x06tenant\x18\x01 \x01(\t\x12!\n\x05quota\x18\x02 \x01(\x0b\x32\x12.wakeline.v1.Quota\x12\x11\n\topen_jobs\x18\x03 \x01(\r\x12\x12\n\nopen_wakes\x18\x04 \x01(\r\"\"\n\x10GetTenantRequest\x12\x0e\n\x06tenant\x18\x01 \x01(\t\">\n\x11GetTenantResponse\x12)\n\x06status\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.TenantStatus\"H\n\x13UpdateTenantRequest\x12\x0e\n\x06tenant\x18\x01 \x01(\t\x12!\n\x05quota\x18\x02 \x01(\x0b\x32\x12.wakeline.v1.Quota\"A\n\x14UpdateTenantResponse\x12)\n\x06status\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.TenantStatus*\x84\x01\n\x05Scope\x12\x15\n\x11SCOPE_UNSPECIFIED\x10\x00\x12\x10\n\x0cSCOPE_RUNNER\x10\x01\x12\x0e\n\nSCOPE_WAKE\x10\x02\x12\x0e\n\nSCOPE_HOST\x10\x03\x12\x11\n\rSCOPE_RUNTIME\x10\x04\x12\x0e\n\nSCOPE_READ\x10\x05\x12\x0f\n\x0bSCOPE_ADMIN\x10\x06\x32\xf2\x03\n\rTenantService\x12P\n\x0b\x43reateToken\x12\x1f.wakeline.v1.CreateTokenRequest\x1a .wakeline.v1.CreateTokenResponse\x12M\n\nRedeemCode\x12\x1e.wakeline.v1.RedeemCodeRequest\x1a\x1f.wakeline.v1.RedeemCodeResponse\x12M\n\nListTokens\x12\x1e.wakeline.v1.ListTokensRequest\x1a\x1f.wakeline.v1.ListTokensResponse\x12P\n\x0bRevokeToken\x12\x1f.wakeline.v1.RevokeTokenRequest\x1a .wakeline.v1.RevokeTokenResponse\x12J\n\tGetTenant\x12\x1d.wakeline.v1.GetTenantRequest\x1a\x1e.wakeline.v1.GetTenantResponse\x12S\n\x0cUpdateTenant\x12 .wakeline.v1.UpdateTenantRequest\x1a!.wakeline.v1.UpdateTenantResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n wakeline/v1/tenant_service.proto\x12\x0bwakeline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"K\n\x06Rights\x12\"\n\x06scopes\x18\x01 \x03(\x0e\x32\x12.wakeline.v1.Scope\x12\r\n\x05hosts\x18\x02 \x03(\t\x12\x0e\n\x06job_id\x18\x03 \x01(\t\"\x9c\x02\n\x05Token\x12\x10\n\x08token_id\x18\x01 \x01(\t\x12\x0e\n\x06tenant\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12#\n\x06rights\x18\x04 \x01(\x0b\x32\x13.wakeline.v1.Rights\x12\x17\n\x0fparent_token_id\x18\x05 \x01(\t\x12\x12\n\ncreated_by\x18\x06 \x01(\t\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x65xpire_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0brevoke_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x91\x01\n\x12\x43reateTokenRequest\x12\x0e\n\x06tenant\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12#\n\x06rights\x18\x03 \x01(\x0b\x32\x13.wakeline.v1.Rights\x12\'\n\x04life\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07\x61s_code\x18\x05 \x01(\x08\"H\n\x13\x43reateTokenResponse\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.wakeline.v1.Token\x12\x0e\n\x06secret\x18\x02 \x01(\t\"\x13\n\x11RedeemCodeRequest\"$\n\x12RedeemCodeResponse\x12\x0e\n\x06secret\x18\x01 \x01(\t\"]\n\x11ListTokensRequest\x12\x0e\n\x06tenant\x18\x01 \x01(\t\x12\x11\n\tid_prefix\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"Q\n\x12ListTokensResponse\x12\"\n\x06tokens\x18\x01 \x03(\x0b\x32\x12.wakeline.v1.Token\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"P\n\x12RevokeTokenRequest\x12\x0e\n\x06tenant\x18\x01 \x01(\t\x12\x10\n\x08token_id\x18\x02 \x01(\t\x12\x18\n\x10with_descendants\x18\x03 \x01(\x08\"{\n\x13RevokeTokenResponse\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.wakeline.v1.Token\x12\'\n\x0b\x64\x65scendants\x18\x02 \x03(\x0b\x32\x12.wakeline.v1.Token\x12\x18\n\x10\x64\x65scendant_count\x18\x03 \x01(\x04\"#\n\x05Limit\x12\x11\n\x04most\x18\x01 \x01(\rH\x00\x88\x01\x01\x42\x07\n\x05_most\"\xa3\x01\n\x05Quota\x12%\n\topen_jobs\x18\x01 \x01(\x0b\x32\x12.wakeline.v1.Limit\x12&\n\nopen_wakes\x18\x02 \x01(\x0b\x32\x12.wakeline.v1.Limit\x12&\n\nopen_calls\x18\x03 \x01(\x0b\x32\x12.wakeline.v1.Limit\x12#\n\x07log_mib\x18\x04 \x01(\x0b\x32\x12.wakeline.v1.Limit\"{\n\x0cTenantStatus\x12\x0e\n\x06tenant\x18\x01 \x01(\t\x12!\n\x05quota\x18\x02 \x01(\x0b\x32\x12.wakeline.v1.Quota\x12\x11\n\topen_jobs\x18\x03 \x01(\r\x12\x12\n\nopen_wakes\x18\x04 \x01(\r\x12\x11\n\tlog_bytes\x18\x05 \x01(\x04\"\"\n\x10GetTenantRequest\x12\x0e\n\x06tenant\x18\x01 \x01(\t\">\n\x11GetTenantResponse\x12)\n\x06status\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.TenantStatus\"H\n\x13UpdateTenantRequest\x12\x0e\n\x06tenant\x18\x01 \x01(\t\x12!\n\x05quota\x18\x02 \x01(\x0b\x32\x12.wakeline.v1.Quota\"A\n\x14UpdateTenantResponse\x12)\n\x06status\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.TenantStatus\"(\n\x12ListTenantsRequest\x12\x12\n\npage_token\x18\x01 \x01(\t\"Z\n\x13ListTenantsResponse\x12*\n\x07tenants\x18\x01 \x03(\x0b\x32\x19.wakeline.v1.TenantStatus\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"%\n\x13\x44\x65leteTenantRequest\x12\x0e\n\x06tenant\x18\x01 \x01(\t\"5\n\x14\x44\x65leteTenantResponse\x12\x0c\n\x04\x64one\x18\x01 \x01(\x08\x12\x0f\n\x07\x64\x65leted\x18\x02 \x01(\x04*\x84\x01\n\x05Scope\x12\x15\n\x11SCOPE_UNSPECIFIED\x10\x00\x12\x10\n\x0cSCOPE_RUNNER\x10\x01\x12\x0e\n\nSCOPE_WAKE\x10\x02\x12\x0e\n\nSCOPE_HOST\x10\x03\x12\x11\n\rSCOPE_RUNTIME\x10\x04\x12\x0e\n\nSCOPE_READ\x10\x05\x12\x0f\n\x0bSCOPE_ADMIN\x10\x06\x32\x99\x05\n\rTenantService\x12P\n\x0b\x43reateToken\x12\x1f.wakeline.v1.CreateTokenRequest\x1a .wakeline.v1.CreateTokenResponse\x12M\n\nRedeemCode\x12\x1e.wakeline.v1.RedeemCodeRequest\x1a\x1f.wakeline.v1.RedeemCodeResponse\x12M\n\nListTokens\x12\x1e.wakeline.v1.ListTokensRequest\x1a\x1f.wakeline.v1.ListTokensResponse\x12P\n\x0bRevokeToken\x12\x1f.wakeline.v1.RevokeTokenRequest\x1a .wakeline.v1.RevokeTokenResponse\x12J\n\tGetTenant\x12\x1d.wakeline.v1.GetTenantRequest\x1a\x1e.wakeline.v1.GetTenantResponse\x12S\n\x0cUpdateTenant\x12 .wakeline.v1.UpdateTenantRequest\x1a!.wakeline.v1.UpdateTenantResponse\x12P\n\x0bListTenants\x12\x1f.wakeline.v1.ListTenantsRequest\x1a .wakeline.v1.ListTenantsResponse\x12S\n\x0c\x44\x65leteTenant\x12 .wakeline.v1.DeleteTenantRequest\x1a!.wakeline.v1.DeleteTenantResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'wakeline.v1.tenant_service_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_SCOPE']._serialized_start=1564
-  _globals['_SCOPE']._serialized_end=1696
+  _globals['_SCOPE']._serialized_start=1942
+  _globals['_SCOPE']._serialized_end=2074
   _globals['_RIGHTS']._serialized_start=114
   _globals['_RIGHTS']._serialized_end=189
   _globals['_TOKEN']._serialized_start=192
@@ -42,23 +42,31 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_LISTTOKENSRESPONSE']._serialized_start=854
   _globals['_LISTTOKENSRESPONSE']._serialized_end=935
   _globals['_REVOKETOKENREQUEST']._serialized_start=937
-  _globals['_REVOKETOKENREQUEST']._serialized_end=991
-  _globals['_REVOKETOKENRESPONSE']._serialized_start=993
-  _globals['_REVOKETOKENRESPONSE']._serialized_end=1049
-  _globals['_LIMIT']._serialized_start=1051
-  _globals['_LIMIT']._serialized_end=1086
-  _globals['_QUOTA']._serialized_start=1088
-  _globals['_QUOTA']._serialized_end=1214
-  _globals['_TENANTSTATUS']._serialized_start=1216
-  _globals['_TENANTSTATUS']._serialized_end=1320
-  _globals['_GETTENANTREQUEST']._serialized_start=1322
-  _globals['_GETTENANTREQUEST']._serialized_end=1356
-  _globals['_GETTENANTRESPONSE']._serialized_start=1358
-  _globals['_GETTENANTRESPONSE']._serialized_end=1420
-  _globals['_UPDATETENANTREQUEST']._serialized_start=1422
-  _globals['_UPDATETENANTREQUEST']._serialized_end=1494
-  _globals['_UPDATETENANTRESPONSE']._serialized_start=1496
-  _globals['_UPDATETENANTRESPONSE']._serialized_end=1561
-  _globals['_TENANTSERVICE']._serialized_start=1699
-  _globals['_TENANTSERVICE']._serialized_end=2197
+  _globals['_REVOKETOKENREQUEST']._serialized_end=1017
+  _globals['_REVOKETOKENRESPONSE']._serialized_start=1019
+  _globals['_REVOKETOKENRESPONSE']._serialized_end=1142
+  _globals['_LIMIT']._serialized_start=1144
+  _globals['_LIMIT']._serialized_end=1179
+  _globals['_QUOTA']._serialized_start=1182
+  _globals['_QUOTA']._serialized_end=1345
+  _globals['_TENANTSTATUS']._serialized_start=1347
+  _globals['_TENANTSTATUS']._serialized_end=1470
+  _globals['_GETTENANTREQUEST']._serialized_start=1472
+  _globals['_GETTENANTREQUEST']._serialized_end=1506
+  _globals['_GETTENANTRESPONSE']._serialized_start=1508
+  _globals['_GETTENANTRESPONSE']._serialized_end=1570
+  _globals['_UPDATETENANTREQUEST']._serialized_start=1572
+  _globals['_UPDATETENANTREQUEST']._serialized_end=1644
+  _globals['_UPDATETENANTRESPONSE']._serialized_start=1646
+  _globals['_UPDATETENANTRESPONSE']._serialized_end=1711
+  _globals['_LISTTENANTSREQUEST']._serialized_start=1713
+  _globals['_LISTTENANTSREQUEST']._serialized_end=1753
+  _globals['_LISTTENANTSRESPONSE']._serialized_start=1755
+  _globals['_LISTTENANTSRESPONSE']._serialized_end=1845
+  _globals['_DELETETENANTREQUEST']._serialized_start=1847
+  _globals['_DELETETENANTREQUEST']._serialized_end=1884
+  _globals['_DELETETENANTRESPONSE']._serialized_start=1886
+  _globals['_DELETETENANTRESPONSE']._serialized_end=1939
+  _globals['_TENANTSERVICE']._serialized_start=2077
+  _globals['_TENANTSERVICE']._serialized_end=2742
 # @@protoc_insertion_point(module_scope)

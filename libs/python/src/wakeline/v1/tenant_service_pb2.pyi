@@ -110,18 +110,24 @@ class ListTokensResponse(_message.Message):
     def __init__(self, tokens: _Optional[_Iterable[_Union[Token, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class RevokeTokenRequest(_message.Message):
-    __slots__ = ("tenant", "token_id")
+    __slots__ = ("tenant", "token_id", "with_descendants")
     TENANT_FIELD_NUMBER: _ClassVar[int]
     TOKEN_ID_FIELD_NUMBER: _ClassVar[int]
+    WITH_DESCENDANTS_FIELD_NUMBER: _ClassVar[int]
     tenant: str
     token_id: str
-    def __init__(self, tenant: _Optional[str] = ..., token_id: _Optional[str] = ...) -> None: ...
+    with_descendants: bool
+    def __init__(self, tenant: _Optional[str] = ..., token_id: _Optional[str] = ..., with_descendants: bool = ...) -> None: ...
 
 class RevokeTokenResponse(_message.Message):
-    __slots__ = ("token",)
+    __slots__ = ("token", "descendants", "descendant_count")
     TOKEN_FIELD_NUMBER: _ClassVar[int]
+    DESCENDANTS_FIELD_NUMBER: _ClassVar[int]
+    DESCENDANT_COUNT_FIELD_NUMBER: _ClassVar[int]
     token: Token
-    def __init__(self, token: _Optional[_Union[Token, _Mapping]] = ...) -> None: ...
+    descendants: _containers.RepeatedCompositeFieldContainer[Token]
+    descendant_count: int
+    def __init__(self, token: _Optional[_Union[Token, _Mapping]] = ..., descendants: _Optional[_Iterable[_Union[Token, _Mapping]]] = ..., descendant_count: _Optional[int] = ...) -> None: ...
 
 class Limit(_message.Message):
     __slots__ = ("most",)
@@ -130,26 +136,30 @@ class Limit(_message.Message):
     def __init__(self, most: _Optional[int] = ...) -> None: ...
 
 class Quota(_message.Message):
-    __slots__ = ("open_jobs", "open_wakes", "open_calls")
+    __slots__ = ("open_jobs", "open_wakes", "open_calls", "log_mib")
     OPEN_JOBS_FIELD_NUMBER: _ClassVar[int]
     OPEN_WAKES_FIELD_NUMBER: _ClassVar[int]
     OPEN_CALLS_FIELD_NUMBER: _ClassVar[int]
+    LOG_MIB_FIELD_NUMBER: _ClassVar[int]
     open_jobs: Limit
     open_wakes: Limit
     open_calls: Limit
-    def __init__(self, open_jobs: _Optional[_Union[Limit, _Mapping]] = ..., open_wakes: _Optional[_Union[Limit, _Mapping]] = ..., open_calls: _Optional[_Union[Limit, _Mapping]] = ...) -> None: ...
+    log_mib: Limit
+    def __init__(self, open_jobs: _Optional[_Union[Limit, _Mapping]] = ..., open_wakes: _Optional[_Union[Limit, _Mapping]] = ..., open_calls: _Optional[_Union[Limit, _Mapping]] = ..., log_mib: _Optional[_Union[Limit, _Mapping]] = ...) -> None: ...
 
 class TenantStatus(_message.Message):
-    __slots__ = ("tenant", "quota", "open_jobs", "open_wakes")
+    __slots__ = ("tenant", "quota", "open_jobs", "open_wakes", "log_bytes")
     TENANT_FIELD_NUMBER: _ClassVar[int]
     QUOTA_FIELD_NUMBER: _ClassVar[int]
     OPEN_JOBS_FIELD_NUMBER: _ClassVar[int]
     OPEN_WAKES_FIELD_NUMBER: _ClassVar[int]
+    LOG_BYTES_FIELD_NUMBER: _ClassVar[int]
     tenant: str
     quota: Quota
     open_jobs: int
     open_wakes: int
-    def __init__(self, tenant: _Optional[str] = ..., quota: _Optional[_Union[Quota, _Mapping]] = ..., open_jobs: _Optional[int] = ..., open_wakes: _Optional[int] = ...) -> None: ...
+    log_bytes: int
+    def __init__(self, tenant: _Optional[str] = ..., quota: _Optional[_Union[Quota, _Mapping]] = ..., open_jobs: _Optional[int] = ..., open_wakes: _Optional[int] = ..., log_bytes: _Optional[int] = ...) -> None: ...
 
 class GetTenantRequest(_message.Message):
     __slots__ = ("tenant",)
@@ -176,3 +186,31 @@ class UpdateTenantResponse(_message.Message):
     STATUS_FIELD_NUMBER: _ClassVar[int]
     status: TenantStatus
     def __init__(self, status: _Optional[_Union[TenantStatus, _Mapping]] = ...) -> None: ...
+
+class ListTenantsRequest(_message.Message):
+    __slots__ = ("page_token",)
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    page_token: str
+    def __init__(self, page_token: _Optional[str] = ...) -> None: ...
+
+class ListTenantsResponse(_message.Message):
+    __slots__ = ("tenants", "next_page_token")
+    TENANTS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    tenants: _containers.RepeatedCompositeFieldContainer[TenantStatus]
+    next_page_token: str
+    def __init__(self, tenants: _Optional[_Iterable[_Union[TenantStatus, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class DeleteTenantRequest(_message.Message):
+    __slots__ = ("tenant",)
+    TENANT_FIELD_NUMBER: _ClassVar[int]
+    tenant: str
+    def __init__(self, tenant: _Optional[str] = ...) -> None: ...
+
+class DeleteTenantResponse(_message.Message):
+    __slots__ = ("done", "deleted")
+    DONE_FIELD_NUMBER: _ClassVar[int]
+    DELETED_FIELD_NUMBER: _ClassVar[int]
+    done: bool
+    deleted: int
+    def __init__(self, done: bool = ..., deleted: _Optional[int] = ...) -> None: ...

@@ -6,7 +6,7 @@ from wakeline.v1 import tenant_service_pb2 as wakeline_dot_v1_dot_tenant__servic
 
 
 class TenantServiceStub(object):
-    """Tokens and quotas. Served by job-events.
+    """Tenants, their tokens and their quotas. Served by job-events.
 
     A tenant exists as soon as it is named. Each request's `tenant` is empty for the caller's own. Only
     the deployment's token may name another: anyone else gets NOT_FOUND.
@@ -51,10 +51,20 @@ class TenantServiceStub(object):
                 request_serializer=wakeline_dot_v1_dot_tenant__service__pb2.UpdateTenantRequest.SerializeToString,
                 response_deserializer=wakeline_dot_v1_dot_tenant__service__pb2.UpdateTenantResponse.FromString,
                 )
+        self.ListTenants = channel.unary_unary(
+                '/wakeline.v1.TenantService/ListTenants',
+                request_serializer=wakeline_dot_v1_dot_tenant__service__pb2.ListTenantsRequest.SerializeToString,
+                response_deserializer=wakeline_dot_v1_dot_tenant__service__pb2.ListTenantsResponse.FromString,
+                )
+        self.DeleteTenant = channel.unary_unary(
+                '/wakeline.v1.TenantService/DeleteTenant',
+                request_serializer=wakeline_dot_v1_dot_tenant__service__pb2.DeleteTenantRequest.SerializeToString,
+                response_deserializer=wakeline_dot_v1_dot_tenant__service__pb2.DeleteTenantResponse.FromString,
+                )
 
 
 class TenantServiceServicer(object):
-    """Tokens and quotas. Served by job-events.
+    """Tenants, their tokens and their quotas. Served by job-events.
 
     A tenant exists as soon as it is named. Each request's `tenant` is empty for the caller's own. Only
     the deployment's token may name another: anyone else gets NOT_FOUND.
@@ -65,7 +75,8 @@ class TenantServiceServicer(object):
 
     def CreateToken(self, request, context):
         """Makes a token. One that is no admin's can make only children: they have no right that it lacks,
-        live at most 30 days, end with it, and make none of their own. A repeated call makes another.
+        live at most 30 days, end with it, and make none of their own. A workload identity can make only
+        tokens for one job, which outlive it. A repeated call makes another.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -87,8 +98,9 @@ class TenantServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def RevokeToken(self, request, context):
-        """Ends a token and its children. Without the admin scope, only the caller's own and its children
-        are found. It succeeds too if the token has ended already.
+        """Ends a token and its children, and names the other living tokens that came from it. Without the
+        admin scope, only the caller's own and its children are found. It succeeds too if the token has
+        ended already.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -103,6 +115,22 @@ class TenantServiceServicer(object):
 
     def UpdateTenant(self, request, context):
         """Changes a tenant's quota. It needs the deployment's token.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListTenants(self, request, context):
+        """Returns the tenants that have a job, a token, a quota or a runtime, by name. It needs the
+        deployment's token.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteTenant(self, request, context):
+        """Deletes a tenant's tokens, and then its other records for a few seconds. Call it again until it
+        is done. It needs the deployment's token, whose own tenant cannot be deleted.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -141,6 +169,16 @@ def add_TenantServiceServicer_to_server(servicer, server):
                     request_deserializer=wakeline_dot_v1_dot_tenant__service__pb2.UpdateTenantRequest.FromString,
                     response_serializer=wakeline_dot_v1_dot_tenant__service__pb2.UpdateTenantResponse.SerializeToString,
             ),
+            'ListTenants': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListTenants,
+                    request_deserializer=wakeline_dot_v1_dot_tenant__service__pb2.ListTenantsRequest.FromString,
+                    response_serializer=wakeline_dot_v1_dot_tenant__service__pb2.ListTenantsResponse.SerializeToString,
+            ),
+            'DeleteTenant': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteTenant,
+                    request_deserializer=wakeline_dot_v1_dot_tenant__service__pb2.DeleteTenantRequest.FromString,
+                    response_serializer=wakeline_dot_v1_dot_tenant__service__pb2.DeleteTenantResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'wakeline.v1.TenantService', rpc_method_handlers)
@@ -149,7 +187,7 @@ def add_TenantServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class TenantService(object):
-    """Tokens and quotas. Served by job-events.
+    """Tenants, their tokens and their quotas. Served by job-events.
 
     A tenant exists as soon as it is named. Each request's `tenant` is empty for the caller's own. Only
     the deployment's token may name another: anyone else gets NOT_FOUND.
@@ -257,5 +295,39 @@ class TenantService(object):
         return grpc.experimental.unary_unary(request, target, '/wakeline.v1.TenantService/UpdateTenant',
             wakeline_dot_v1_dot_tenant__service__pb2.UpdateTenantRequest.SerializeToString,
             wakeline_dot_v1_dot_tenant__service__pb2.UpdateTenantResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def ListTenants(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/wakeline.v1.TenantService/ListTenants',
+            wakeline_dot_v1_dot_tenant__service__pb2.ListTenantsRequest.SerializeToString,
+            wakeline_dot_v1_dot_tenant__service__pb2.ListTenantsResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def DeleteTenant(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/wakeline.v1.TenantService/DeleteTenant',
+            wakeline_dot_v1_dot_tenant__service__pb2.DeleteTenantRequest.SerializeToString,
+            wakeline_dot_v1_dot_tenant__service__pb2.DeleteTenantResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

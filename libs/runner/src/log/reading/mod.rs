@@ -18,6 +18,7 @@ pub use output::{Output, Page};
 pub use print::Printer;
 pub use recent::Recent;
 pub use search::{BadSearch, Found, Search};
+use wakeline_client::{Client, Code};
 use wakeline_domain::{Job, JobId};
 use wakeline_evidence::excerpt_of;
 
@@ -44,8 +45,14 @@ pub enum Absence {
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
-    #[error("the logs of job {0} {1}, and it has not reported its output")]
+    #[error(
+        "the logs of job {0} {1}, and it has not reported its output, which comes with its end"
+    )]
     Nothing(JobId, Absence),
+    #[error("the logs of job {0} {1}, and its output is no longer kept")]
+    Gone(JobId, Absence),
+    #[error(transparent)]
+    Service(#[from] wakeline_client::Error),
     #[error("cannot read the job's logs: {0}")]
     Disk(#[from] io::Error),
 }
@@ -63,11 +70,31 @@ impl Logs {
         Ok(Ok(Self { stdout: Output::of(stdout)?, stderr: Output::of(stderr)?, absence: None }))
     }
 
-    /// The job's logs, or else the output in its result.
+    /// The job's logs on this machine, or else the service's copy, or else the output in its result.
+    pub async fn anywhere(
+        job: &Job,
+        spool: Option<&Spool>,
+        client: &Client,
+    ) -> Result<Self, ReadError> {
+        let here = Self::of(job, spool)?;
+        if here.absence.is_none() {
+            return Ok(here);
+        }
+        let copy = match client.job_log(job.work_id()).await {
+            Err(error) if error.code() == Some(Code::Unimplemented) => None,
+            answer => answer?,
+        };
+        let Some([stdout, stderr]) = copy else { return Ok(here) };
+        let stdout = Output::copied(Stream::Stdout, &stdout)?;
+        Ok(Self { stdout, stderr: Output::copied(Stream::Stderr, &stderr)?, absence: None })
+    }
+
+    /// The job's logs on this machine, or else the output in its result.
     pub fn of(job: &Job, spool: Option<&Spool>) -> Result<Self, ReadError> {
         Self::on_disk(job.work_id(), spool)?.or_else(|absence| {
             let evidence = job.result().evidence.as_ref();
-            let excerpt = excerpt_of(evidence.ok_or(ReadError::Nothing(job.id, absence))?);
+            let lack = if job.state.is_final() { ReadError::Gone } else { ReadError::Nothing };
+            let excerpt = excerpt_of(evidence.ok_or(lack(job.id, absence))?);
             Ok(Self {
                 stdout: Output::reported(Stream::Stdout, &excerpt.stdout),
                 stderr: Output::reported(Stream::Stderr, &excerpt.stderr),

@@ -2,7 +2,7 @@
 
 use std::{io, ops::Range, time::SystemTime};
 
-use wakeline_domain::Passage;
+use wakeline_domain::{LogCopy, Passage};
 use wakeline_evidence::{OutputBuffer, Secrets, clean_part};
 
 use super::edges::{line_start, next_line, safe_end};
@@ -22,7 +22,8 @@ pub struct Output {
 
 enum Source {
     Disk(Log, Segments),
-    Reported(String),
+    /// Each kept stretch, with its offset.
+    Memory(Vec<(u64, Vec<u8>)>),
 }
 
 /// A part of one stretch.
@@ -41,7 +42,23 @@ impl Output {
     pub(in crate::log) fn of(log: Log) -> io::Result<Self> {
         let (segments, may_go_on) = log.snapshot()?;
         let (stream, kept) = (log.stream(), segments.kept());
-        let mut output = Self { stream, source: Source::Disk(log, segments), kept, shown: vec![] };
+        Self::new(stream, Source::Disk(log, segments), kept, may_go_on)
+    }
+
+    pub(super) fn copied(stream: Stream, copy: &LogCopy) -> io::Result<Self> {
+        let stretches = copy.stretches();
+        let kept =
+            stretches.iter().map(|(start, bytes)| *start..start + bytes.len() as u64).collect();
+        Self::new(stream, Source::Memory(stretches), kept, false)
+    }
+
+    fn new(
+        stream: Stream,
+        source: Source,
+        kept: Vec<Range<u64>>,
+        may_go_on: bool,
+    ) -> io::Result<Self> {
+        let mut output = Self { stream, source, kept, shown: vec![] };
         for (index, stretch) in output.kept.iter().enumerate() {
             let Range { mut start, mut end } = *stretch;
             if start > 0 {
@@ -64,7 +81,7 @@ impl Output {
             lines => format!("[wakeline: {lines} lines were not kept]\n{}", passage.text),
         }));
         let kept = Vec::from_iter(Some(0..text.len() as u64));
-        Self { stream, source: Source::Reported(text), shown: kept.clone(), kept }
+        Self { stream, source: Source::Memory(vec![(0, text.into())]), shown: kept.clone(), kept }
     }
 
     /// With nothing held back, for a reader of raw bytes.
@@ -75,14 +92,14 @@ impl Output {
     pub(super) fn log(&self) -> Option<&Log> {
         match &self.source {
             Source::Disk(log, _) => Some(log),
-            Source::Reported(_) => None,
+            Source::Memory(_) => None,
         }
     }
 
     pub(super) fn printed_at(&self) -> Option<SystemTime> {
         match &self.source {
             Source::Disk(_, segments) => segments.written_at,
-            Source::Reported(_) => None,
+            Source::Memory(_) => None,
         }
     }
 
@@ -107,10 +124,7 @@ impl Output {
         while offset < self.total() {
             let page = self.page_from(offset, PIECE_BYTES)?;
             if page.dropped > 0 {
-                buffer.push(
-                    format!("\n[wakeline: {} bytes were not kept]\n", page.dropped).as_bytes(),
-                );
-                buffer.resume_at(page.span.start);
+                buffer.skip_to(page.span.start, page.dropped);
             }
             buffer.push(page.raw());
             offset = page.span.end;
@@ -164,7 +178,11 @@ impl Output {
         let end = (span.end + CONTEXT_BYTES).min(kept.end);
         let bytes = match &self.source {
             Source::Disk(_, segments) => segments.read(base..end)?,
-            Source::Reported(text) => text.as_bytes()[base as usize..end as usize].to_vec(),
+            Source::Memory(stretches) => {
+                let found = stretches.iter().find(|(start, _)| *start == kept.start);
+                let part = (base - kept.start) as usize..(end - kept.start) as usize;
+                found.map(|(_, bytes)| bytes[part].to_vec()).unwrap_or_default()
+            }
         };
         Ok(Page { span, dropped: 0, bytes, base })
     }
