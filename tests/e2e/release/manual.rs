@@ -46,8 +46,16 @@ async fn the_commands_for_jobs_tokens_and_the_console_run_as_they_are_written() 
         user.json(&[kind, "list"]).await[0][key].as_str().unwrap_or_default().to_owned()
     };
     let mut ran = 0;
-    for page in ["jobs", "security", "console", "runbook", "sessions", "operations", "local-stack"]
-    {
+    for page in [
+        "jobs",
+        "elsewhere",
+        "security",
+        "console",
+        "runbook",
+        "sessions",
+        "operations",
+        "local-stack",
+    ] {
         for command in commands(&in_repository(&format!("docs/{page}.md"))) {
             // These need a browser, a runtime, a compiler and a deployment. `tests/packages` installs,
             // and `fleet::restores` restores.
@@ -68,6 +76,8 @@ async fn the_commands_for_jobs_tokens_and_the_console_run_as_they_are_written() 
                 .replace("export ", "")
                 .replace("--label tests", "--label tests --wake bot:chat")
                 .replace("codex:THREAD_ID", "bot:chat")
+                .replace("\"$JOB\"", "JOB")
+                .replace("cargo nextest run", "true")
                 .replace(" JOB", &format!(" {}", newest("job", "job_id").await))
                 .replace("revoke 3f2a", &format!("revoke {}", newest("token", "id").await));
             let ended = shell(&user, &command).await;
