@@ -69,7 +69,9 @@ async fn a_silent_job_is_lost_and_wakes_once() {
     let stack = that_never_sweeps().await;
     let job = NewJob { lease: Some(Duration::from_secs(4)), ..NewJob::new("k".parse().unwrap()) };
     let job = job.wake("bot:chat".parse::<Conversation>().unwrap());
-    let wake = stack.client.create_job(job).await.unwrap().registrations[0].id;
+    let created = stack.client.create_job(job).await.unwrap();
+    let wake = created.registrations[0].id;
+    stack.client.report_job(JobEvent::started(created.job.id)).await.unwrap();
 
     let (victim, _tap) = Victim::of("job-events", "job_leases", &stack.postgres, LEASE).await;
 

@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from wakeline import CallError
+from wakeline._credentials import Tls, Token
 from wakeline._endpoint import Endpoint
 from wakeline._streams import Stream, Tasks, first_of
 
@@ -91,7 +92,9 @@ async def beat(stream, seconds):
 
 
 async def main():
-    endpoint = Endpoint(os.environ["WAKELINE_URL"], os.environ["WAKELINE_TOKEN"], None)
+    endpoint = Endpoint(
+        os.environ["WAKELINE_URL"], Token(os.environ["WAKELINE_TOKEN"], None), Tls(None, None, None)
+    )
     save()
     while True:
         with suppress(CallError):
