@@ -20,13 +20,18 @@ async fn a_report_outlasts_an_outage_and_a_missing_log_and_carries_its_reason() 
     let id = build.id.to_string();
     let mut report = build.machine.wakeline_command(&["job", "report", &id, "--exit-code", "137"]);
     report.args(["--reason", "OOM_KILLED", "--stdout", "gone.log", "--stderr", "err.log"]);
+    let failure =
+        r#"<testsuite><testcase name="adds"><failure message="41"/></testcase></testsuite>"#;
+    build.write("unit.xml", failure);
+    report.args(["--junit", "."]);
     let mut report = Process::spawn(report, &build.machine.home().join("report.log"));
     prints(&report, "trying again").await;
     build.network.heal();
 
     assert!(report.exits().await.success());
     let wake = host.woken("chat", 1).await.remove(0).text;
-    for words in ["OOM_KILLED", "its log gone.log could not be read", "cc1: out of memory"] {
+    for words in ["OOM_KILLED", "its log gone.log could not be read", "cc1: out of memory", "adds"]
+    {
         assert!(wake.contains(words), "no {words} in {wake}");
     }
 }

@@ -3,7 +3,7 @@
 use futures::{FutureExt, future::join_all};
 use serde_json::{Value, json};
 
-use super::scene::{NAMESPACES, Scene};
+use super::scene::{NAMESPACES, RBAC, Scene};
 
 #[tokio::test]
 async fn each_end_of_a_job_wakes_once_through_two_watchers_and_through_their_absence() {
@@ -27,6 +27,7 @@ async fn each_end_of_a_job_wakes_once_through_two_watchers_and_through_their_abs
     join_all(stories).await;
     ends_while_wakeline_is_away(scene).await;
     ends_while_no_watcher_runs(scene).await;
+    is_deleted_with_the_watchers_role(scene).await;
 }
 
 fn as_it_is(_: &mut Value) {}
@@ -253,4 +254,15 @@ async fn ends_while_no_watcher_runs(scene: &Scene) {
     unseen.wakes_once("failed", &["its pods were deleted", "backoff limit"]).await;
     known.is_gone().await;
     unseen.is_gone().await;
+}
+
+/// As when its namespace is deleted.
+async fn is_deleted_with_the_watchers_role(scene: &Scene) {
+    let job = scene.job_in(NAMESPACES[1], "orphaned", as_it_is).await;
+    job.running_pod("half way\n").await;
+    let bindings = format!("/{RBAC}/namespaces/{}/rolebindings", job.namespace);
+    scene.plane.call("DELETE", &bindings, json!({})).await.unwrap();
+    job.call("DELETE", json!({ "propagationPolicy": "Background" })).await.unwrap();
+    let ended = job.becomes("over", |job| job.state.is_final()).await;
+    assert_eq!(ended.outcome.unwrap().reason, "DELETED");
 }

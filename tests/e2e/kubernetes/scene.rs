@@ -150,7 +150,7 @@ impl Scene {
     }
 }
 
-const RBAC: &str = "apis/rbac.authorization.k8s.io/v1";
+pub const RBAC: &str = "apis/rbac.authorization.k8s.io/v1";
 
 impl KubeJob<'_> {
     pub fn client(&self) -> &Client {

@@ -221,3 +221,28 @@ async fn a_migration_waits_only_briefly_for_a_table_and_then_stops_the_first_rel
         0
     );
 }
+
+#[tokio::test]
+async fn the_tokens_that_came_from_one_of_the_first_release_are_found_by_their_makers_names() {
+    let (postgres, mut user) = (Postgres::start().await, User::new());
+    load_dump(&in_repository("tests/fixtures/0.1.0"), &postgres, &user).await;
+    let tokens = "
+        INSERT INTO wakeline.tokens (tenant, id, hash, name, scopes, hosts, created_by, created_at)
+        SELECT tenant, md5(name)::uuid, sha256(name::bytea), name, ARRAY[scope], '{}', maker,
+               now() - age * interval '1 day'
+        FROM (VALUES ('acme', 'leaked', 'admin', 'owner', 4), ('acme', 'child', 'admin', 'leaked', 3),
+                     ('acme', 'grandchild', 'read', 'child', 2), ('acme', 'older', 'read', 'leaked', 5),
+                     ('twin', 'foreign', 'read', 'leaked', 1)) AS made (tenant, name, scope, maker, age)";
+    postgres.execute(tokens).await.unwrap();
+    user.set("WAKELINE_DATABASE_URL", postgres.url());
+
+    let listed = user.json(&["token", "list", "--tenant", "acme"]).await;
+    let leaked = listed.as_array().unwrap().iter().find(|it| it["name"] == "leaked").unwrap();
+    let id = leaked["id"].as_str().unwrap();
+    user.json(&["token", "revoke", id, "--tenant", "acme", "--with-descendants"]).await;
+    let count = async |which: &str| {
+        postgres.number(&format!("SELECT count(*) FROM wakeline.tokens WHERE {which}")).await
+    };
+    assert_eq!(count("revoked_at IS NOT NULL").await, 3);
+    assert_eq!(count("revoked_at IS NOT NULL AND name IN ('child', 'grandchild')").await, 2);
+}

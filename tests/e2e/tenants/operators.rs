@@ -42,6 +42,7 @@ async fn a_deleted_tenant_leaves_no_row_and_its_twin_loses_none() {
     };
     let before = rows_of("twin").await;
     user.json(&["tenant", "delete", "doomed", "--yes"]).await;
+    user.wakeline(&["tenant", "delete", "domed", "--yes"]).await.fails(1, "no tenant domed");
     let left = stack.postgres.dump().await;
     let left = Vec::from_iter(
         left.lines().filter(|it| it.split(['\t', '\'']).any(|field| field == "doomed")),
