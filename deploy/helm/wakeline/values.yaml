@@ -107,7 +107,7 @@ watcher:
   # Each namespace to watch, and the Secret whose token decides what its Jobs can wake. For example:
   #   builds: {secretName: wakeline-builds, key: token}
   namespaces: {}
-  # How long a Job may have no pod that runs.
+  # How long a pod may be unable to start before its Job fails. Any other wait this long checks in.
   startPatience: 10m
 
 gateway:

@@ -13,8 +13,8 @@ pub struct WatchArgs {
     #[arg(long, required = true, value_name = "NAME=TOKEN_FILE", value_parser = name_and_file)]
     namespace: Vec<(String, PathBuf)>,
 
-    /// How long a Job may have no pod that runs. It then fails if its image or its settings are at
-    /// fault, and otherwise checks in
+    /// How long a pod's image or settings may keep it from starting before its Job fails. A Job that
+    /// waits this long for any other reason checks in
     #[arg(long, default_value = "10m", value_name = "DURATION", value_parser = duration_setting)]
     start_patience: Duration,
 }
