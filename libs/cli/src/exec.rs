@@ -4,7 +4,7 @@ use std::{
     convert::Infallible, ffi::OsString, future::pending, io, process::ExitCode, time::Duration,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use futures::{
     StreamExt,
     stream::{self, BoxStream},
@@ -16,14 +16,14 @@ use tokio::{
 };
 use url::Url;
 use wakeline_client::{
-    Artifact, Client, Disposition, Evidence, JobEvent, JobId, JobState, Outcome, Receipt, limits,
+    Artifact, Client, Disposition, Evidence, JobEvent, JobId, JobState, Outcome, Receipt,
 };
 use wakeline_evidence::sanitize;
 use wakeline_runner::{Control, INTERRUPTIONS, Passed, Passthrough, is_ignored, reason};
 
 use crate::{
-    Exit, Globals, Usage,
-    job::secrets,
+    Exit, Globals,
+    job::{check_counts, secrets},
     output::{note, short},
     patience::{self, through_an_outage},
 };
@@ -71,9 +71,7 @@ pub async fn exec(mut args: ExecArgs, globals: &Globals) -> Exit {
             note(format!("wakeline: an empty {option} is left out"));
         }
     }
-    if args.junit.len() > limits::VALIDATIONS || args.artifact.len() > limits::ARTIFACTS {
-        bail!(Usage("give at most 16 of --junit and 16 of --artifact".into()));
-    }
+    check_counts(args.junit.len(), args.artifact.len())?;
     let unreported =
         |error: &anyhow::Error| note(format!("wakeline: nothing will be reported: {error:#}"));
     let job = Job::named(&args.job, globals).inspect_err(unreported).ok();

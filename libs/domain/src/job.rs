@@ -69,6 +69,11 @@ impl Outcome {
         Self { reason: reason.to_owned(), detail: detail.into(), ..self }
     }
 
+    pub fn add_detail(&mut self, more: &str) {
+        let joint = if self.detail.is_empty() { "" } else { "; " };
+        self.detail.extend([joint, more]);
+    }
+
     /// Whether two reports tell of the same ending. Their words and timing may differ.
     pub fn agrees_with(&self, other: &Self) -> bool {
         (self.state, self.exit_code, self.signal) == (other.state, other.exit_code, other.signal)

@@ -110,13 +110,11 @@ impl Logs {
             {
                 Ok(log) => log,
                 Err(error) => {
-                    let joint = if outcome.detail.is_empty() { "" } else { "; " };
                     let why = match error.downcast_ref() {
                         Some(kube::Error::Api(status)) => status.message.clone(),
                         _ => error.to_string(),
                     };
-                    outcome.detail +=
-                        &format!("{joint}the log of pod {name} could not be read: {why}");
+                    outcome.add_detail(&format!("the log of pod {name} could not be read: {why}"));
                     lacks_a_log = true;
                     continue;
                 }

@@ -106,6 +106,13 @@ pub fn secrets(globals: &Globals) -> Secrets {
     Secrets::from_env(env::vars_os().chain(of_home))
 }
 
+pub fn check_counts(junit: usize, artifacts: usize) -> Result<()> {
+    if junit > limits::VALIDATIONS || artifacts > limits::ARTIFACTS {
+        bail!(Usage("give at most 16 of --junit and 16 of --artifact".into()));
+    }
+    Ok(())
+}
+
 pub async fn create(args: CreateArgs, globals: &Globals) -> Exit {
     if args.label.len() > limits::LABEL_BYTES {
         bail!(Usage(format!("--label must be at most {} bytes", limits::LABEL_BYTES)));
@@ -220,9 +227,7 @@ impl ReportArgs {
         if let Err((field, problem)) = outcome.check() {
             bail!(Usage(format!("--{} {problem}", field.replace('_', "-"))));
         }
-        if self.junit.len() > limits::VALIDATIONS || self.artifact.len() > limits::ARTIFACTS {
-            bail!(Usage("give at most 16 of --junit and 16 of --artifact".into()));
-        }
+        check_counts(self.junit.len(), self.artifact.len())?;
 
         // A build that failed early has no log, and its result matters all the more.
         let streams = [&self.stdout, &self.stderr].map(|path| {
@@ -232,8 +237,7 @@ impl ReportArgs {
             {
                 let problem = format!("its log {} could not be read: {error}", path.display());
                 note(format!("wakeline: {problem}"));
-                let joint = if outcome.detail.is_empty() { "" } else { "; " };
-                outcome.detail += &format!("{joint}{problem}");
+                outcome.add_detail(&problem);
             }
             stream
         });

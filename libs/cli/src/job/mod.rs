@@ -6,7 +6,7 @@ mod view;
 
 use std::time::Duration;
 
-pub use elsewhere::secrets;
+pub use elsewhere::{check_counts, secrets};
 pub use view::{ending, json};
 use wakeline_client::{IdPrefix, JobFilter, JobState, Tenant};
 use wakeline_runner::{reading::Recent, stop_leftovers};
