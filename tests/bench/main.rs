@@ -11,6 +11,7 @@ mod load;
 mod measure;
 mod rig;
 mod runner;
+mod search;
 mod sessions;
 mod soak;
 mod wakes;
@@ -18,7 +19,7 @@ mod wakes;
 use load::Reports;
 use serde_json::Value;
 
-const CASES: [&str; 12] = [
+const CASES: [&str; 13] = [
     "wakeline",
     "wakeline-unary",
     "wakeline-file-ledger",
@@ -29,6 +30,7 @@ const CASES: [&str; 12] = [
     "sessions",
     "growth",
     "crowded",
+    "search",
     "soak",
     "agents",
 ];
@@ -45,6 +47,7 @@ async fn run(case: &str) -> Value {
         "sessions" => sessions::run().await,
         "growth" => growth::run().await,
         "crowded" => crowded::run().await,
+        "search" => search::run().await,
         "soak" => soak::run().await,
         "agents" => agents::run().await,
         _ => unreachable!(),

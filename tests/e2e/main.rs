@@ -10,6 +10,7 @@ mod console;
 mod crashes;
 mod deploy;
 mod elsewhere;
+mod everyday;
 mod fleet;
 mod jobs;
 mod kubernetes;

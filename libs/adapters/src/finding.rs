@@ -26,6 +26,11 @@ impl Finding {
         Self { healthy: true, ..Self::problem(agent, detail, remedy) }
     }
 
+    pub(crate) fn set_up_but_missing(agent: &'static str) -> Self {
+        let remedy = format!("install it, put it on PATH, or run `wakeline setup {agent} --undo`");
+        Self::problem(agent, "it is set up, but was not found on PATH", remedy)
+    }
+
     pub(crate) fn problem(
         subject: &'static str,
         detail: impl Into<String>,

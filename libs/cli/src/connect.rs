@@ -4,8 +4,9 @@ use std::{env, path::PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use wakeline_adapters::Env;
-use wakeline_client::{Client, TlsFiles};
+use wakeline_client::{Client, Tenant, TlsFiles};
 use wakeline_local::{Anchor, Home, Remote, Stack, StackSettings};
+use wakeline_runner::Spool;
 
 use crate::remark::note;
 
@@ -15,6 +16,10 @@ pub struct Globals {
     /// Print one JSON value
     #[arg(long, global = true)]
     pub json: bool,
+
+    /// Act in this tenant, or fail. Only the deployment's token can act in another than its own
+    #[arg(long = "tenant", global = true, value_name = "NAME", allow_hyphen_values = true)]
+    acting_in: Option<Tenant>,
 
     /// The folder for all local state [env: WAKELINE_HOME]
     #[arg(long, global = true, value_name = "DIR")]
@@ -92,6 +97,16 @@ impl Globals {
         is_chosen.then(|| Ok(self.home()?.path().to_owned())).transpose()
     }
 
+    /// Makes none on a machine that has run no job.
+    pub(crate) fn spool_if_any(&self) -> Result<Option<Spool>> {
+        let jobs_dir = self.home()?.jobs_dir();
+        Ok(jobs_dir.exists().then(|| Spool::open(&jobs_dir)).transpose()?)
+    }
+
+    pub fn tenant(&self) -> Option<&Tenant> {
+        self.acting_in.as_ref()
+    }
+
     pub fn token(&self) -> Option<String> {
         given(&self.token)
     }
@@ -148,23 +163,33 @@ impl Globals {
 
     /// A client for a command that needs neither a runner nor an adapter.
     pub(crate) async fn client(&self) -> Result<Client> {
-        match self.remote_client()? {
-            Some(client) => Ok(client),
+        let client = self.in_named_tenant(match self.remote_client()? {
+            Some(client) => client,
             None => {
                 leave_sandbox()?;
                 if wakeline_local::status(&self.home()?).is_none() {
                     note("Starting the local stack.");
                 }
-                Ok(self.stack().await?.client()?)
+                self.stack().await?.client()?
             }
+        });
+        if let Some(named) = self.tenant()
+            && client.tenant(None).await?.name != *named
+        {
+            bail!("this deployment cannot act in {named} with your token; use one of that tenant");
         }
+        Ok(client)
+    }
+
+    fn in_named_tenant(&self, client: Client) -> Client {
+        self.acting_in.iter().cloned().fold(client, Client::in_tenant)
     }
 
     /// A client of what is running now. This starts nothing.
     pub(crate) fn running_client(&self) -> Result<Client> {
         match (self.remote_client()?, wakeline_local::status(&self.home()?)) {
-            (Some(client), _) => Ok(client),
-            (None, Some(stack)) => Ok(stack.client()?),
+            (Some(client), _) => Ok(self.in_named_tenant(client)),
+            (None, Some(stack)) => Ok(self.in_named_tenant(stack.client()?)),
             (None, None) => bail!("the local stack is down; start it with `wakeline up`"),
         }
     }

@@ -103,7 +103,7 @@ async fn tell(
         "job_id": id, "continuation_id": record.id, "state": record.state, "message": message,
     });
     let printed = print(globals, value, format!("\n{}\n", message.trim_end()))?;
-    say(&format!("4. Continuation {} is {}. Cleaning up.", short(record.id), record.state))?;
+    say(&format!("4. Wake {} is {}. Cleaning up.", short(record.id), record.state))?;
     Ok(printed)
 }
 

@@ -11,18 +11,20 @@ use futures::{
 };
 use tokio::{
     signal::unix::{SignalKind, signal},
+    sync::OnceCell,
     task::spawn_blocking,
     time::{sleep, timeout},
 };
 use url::Url;
 use wakeline_client::{
-    Artifact, Client, Disposition, Evidence, JobEvent, JobId, JobState, Outcome, Receipt,
+    Artifact, Client, Disposition, Error, Evidence, IdPrefix, JobEvent, JobId, JobState, Outcome,
+    Receipt,
 };
 use wakeline_evidence::sanitize;
 use wakeline_runner::{Control, INTERRUPTIONS, Passed, Passthrough, is_ignored, reason};
 
 use crate::{
-    Exit, Globals,
+    Exit, Globals, ids,
     job::{check_counts, secrets},
     output::{note, short},
     patience::{self, through_an_outage},
@@ -38,7 +40,7 @@ const STOPPED: u8 = 143;
 
 #[derive(clap::Args)]
 pub struct ExecArgs {
-    /// The job's whole id, from `wakeline job create`
+    /// The job's id or the start of it, from `wakeline job create`
     #[arg(long, value_name = "ID")]
     job: String,
 
@@ -61,7 +63,9 @@ pub struct ExecArgs {
 
 struct Job {
     client: Client,
-    id: JobId,
+    prefix: IdPrefix,
+    /// Wakeline may be down when the command starts, so the whole id is learned when it can be.
+    id: OnceCell<JobId>,
 }
 
 pub async fn exec(mut args: ExecArgs, globals: &Globals) -> Exit {
@@ -165,11 +169,11 @@ async fn run(
 impl Job {
     /// This starts no local stack.
     fn named(id: &str, globals: &Globals) -> Result<Self> {
-        let id = id
+        let prefix = id
             .trim()
             .parse()
             .ok()
-            .with_context(|| format!("--job must be a job's whole id, and is {id:?}"))?;
+            .with_context(|| format!("--job must be a job's id, and is {id:?}"))?;
         let client = match globals.remote() {
             Some(remote) => match &remote.token_file {
                 Some(file) => remote.client("")?.awaiting_token_file(file),
@@ -179,11 +183,23 @@ impl Job {
             },
             None => globals.running_client().ok().context("WAKELINE_URL is not set")?,
         };
-        Ok(Self { client, id })
+        Ok(Self { client, prefix, id: OnceCell::new() })
+    }
+
+    async fn id(&self) -> Result<JobId, Error> {
+        let find = async || match self.prefix.to_string().parse() {
+            Ok(whole) => Ok(whole),
+            Err(_) => {
+                ids::the_one("job", &self.prefix, ids::jobs(&self.client, &self.prefix).await?)
+                    .map_err(|why| Error::Settings(why.to_string()))
+            }
+        };
+        self.id.get_or_try_init(find).await.copied()
     }
 
     async fn renew_within(&self, time: Duration) -> Result<Receipt> {
-        let answer = timeout(time, self.client.report_job(JobEvent::started(self.id))).await;
+        let renew = async { self.client.report_job(JobEvent::started(self.id().await?)).await };
+        let answer = timeout(time, renew).await;
         Ok(answer.context("Wakeline does not answer")??)
     }
 
@@ -234,7 +250,9 @@ impl Job {
 
     /// Returns at a new stop, or when half of a short lease has gone by.
     async fn needs_attention(&self, knows_of_stop: bool) {
-        if let Ok(changes) = self.client.watch_job(self.id).await {
+        if let Some(&id) = self.id.get()
+            && let Ok(changes) = self.client.watch_job(id).await
+        {
             let mut changes = std::pin::pin!(changes);
             while let Some(Ok(job)) = changes.next().await {
                 if job.state.is_final() {
@@ -250,8 +268,11 @@ impl Job {
     }
 
     async fn report(&self, Passed { outcome, evidence, log, .. }: Passed, patience: Duration) {
-        let (end, job) = (JobEvent::ended(self.id, outcome, evidence), short(self.id));
-        let send = async || self.client.report_job_with_log(end.clone(), &log).await;
+        let job = short(&self.prefix);
+        let send = async || {
+            let end = JobEvent::ended(self.id().await?, outcome.clone(), evidence.clone());
+            self.client.report_job_with_log(end, &log).await
+        };
         let answer = match through_an_outage(&self.client, patience, send).await {
             Ok(answer) => answer,
             Err(error) => return note(format!("wakeline: the result was not reported: {error}")),

@@ -7,6 +7,7 @@ use wakeline_client::{Grade, Health, RuntimeId};
 use crate::{
     Exit, Globals,
     output::{fields, print, span, state},
+    session,
 };
 
 #[derive(clap::Args)]
@@ -21,8 +22,12 @@ pub struct HealthArgs {
 }
 
 pub async fn health(args: HealthArgs, globals: &Globals) -> Exit {
-    let health = globals.client().await?.health(args.runtime.as_ref()).await?;
+    let client = globals.client().await?;
+    let health = client.health(args.runtime.as_ref()).await?;
     print(globals, serde_json::to_value(health)?, describe(&health))?;
+    if args.runtime.is_none() {
+        session::note_what_is_left_out(&client, globals).await;
+    }
     Ok(if args.check && health.busy { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 

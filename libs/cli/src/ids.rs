@@ -4,35 +4,39 @@ use std::fmt::Display;
 
 use anyhow::{Result, bail};
 use wakeline_client::{
-    Client, ContinuationFilter, ContinuationId, IdPrefix, JobFilter, JobId, PageRequest, Tenant,
-    TokenId,
+    Client, ContinuationFilter, ContinuationId, IdPrefix, JobFilter, JobId, PageRequest, TokenId,
 };
 
 use crate::Usage;
 
 fn a_few() -> PageRequest {
-    PageRequest { size: 3, ..PageRequest::default() }
+    PageRequest::first(3)
 }
 
 pub async fn job(client: &Client, prefix: &IdPrefix) -> Result<JobId> {
+    job_if_any(client, prefix).await?.map_or_else(|| the_one("job", prefix, Vec::new()), Ok)
+}
+
+pub async fn job_if_any(client: &Client, prefix: &IdPrefix) -> Result<Option<JobId>> {
     if let Ok(whole) = prefix.to_string().parse() {
-        return Ok(whole);
+        return Ok(Some(whole));
     }
-    the_one("job", prefix, jobs(client, prefix).await?)
+    let found = jobs(client, prefix).await?;
+    (!found.is_empty()).then(|| the_one("job", prefix, found)).transpose()
 }
 
 pub async fn continuation(client: &Client, prefix: &IdPrefix) -> Result<ContinuationId> {
     if let Ok(whole) = prefix.to_string().parse() {
         return Ok(whole);
     }
-    the_one("continuation", prefix, continuations(client, prefix).await?)
+    the_one("wake", prefix, continuations(client, prefix).await?)
 }
 
-pub async fn token(client: &Client, tenant: Option<&Tenant>, prefix: &IdPrefix) -> Result<TokenId> {
+pub async fn token(client: &Client, prefix: &IdPrefix) -> Result<TokenId> {
     if let Ok(whole) = prefix.to_string().parse() {
         return Ok(whole);
     }
-    let found = client.tokens(tenant, Some(prefix), a_few()).await?.items;
+    let found = client.tokens(None, Some(prefix), a_few()).await?.items;
     the_one("token", prefix, found.iter().map(|token| token.id).collect())
 }
 
@@ -46,7 +50,7 @@ impl Display for Named {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Job(id) => write!(f, "job {id}"),
-            Self::Continuation(id) => write!(f, "continuation {id}"),
+            Self::Continuation(id) => write!(f, "wake {id}"),
         }
     }
 }
@@ -55,7 +59,7 @@ pub async fn job_or_continuation(client: &Client, prefix: &IdPrefix) -> Result<O
     let jobs = jobs(client, prefix).await?.into_iter().map(Named::Job);
     let continuations = continuations(client, prefix).await?.into_iter().map(Named::Continuation);
     let found: Vec<_> = jobs.chain(continuations).collect();
-    (!found.is_empty()).then(|| the_one("job or continuation", prefix, found)).transpose()
+    (!found.is_empty()).then(|| the_one("job or wake", prefix, found)).transpose()
 }
 
 pub async fn jobs(
@@ -73,7 +77,10 @@ async fn continuations(client: &Client, prefix: &IdPrefix) -> Result<Vec<Continu
 
 pub fn the_one<T: Display + Copy>(kind: &str, prefix: &IdPrefix, found: Vec<T>) -> Result<T> {
     match found[..] {
-        [] => bail!("no {kind}'s id starts with {prefix}; see `wakeline {kind} list`"),
+        [] => {
+            let command = if kind == "wake" { "continuation" } else { kind };
+            bail!("no {kind}'s id starts with {prefix}; see `wakeline {command} list`")
+        }
         [one] => Ok(one),
         [one, other, ..] => bail!(Usage(format!(
             "more than one {kind}'s id starts with {prefix}, such as {one} and {other}; type more of it"

@@ -22,6 +22,8 @@ mod log_reader;
 mod mcp;
 mod output;
 mod patience;
+mod project;
+mod ps;
 mod recycle;
 mod remark;
 mod rules;
@@ -50,16 +52,22 @@ pub use stack::up;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Start a detached job, register its wake, and return at once
+    /// Start a command as a job, and wake the calling agent when it ends
     Run(run::RunArgs),
-    /// Run a command in the foreground, as in CI, and report it as a job that was created elsewhere
+    /// Run a command in CI, and report it as a job that was created elsewhere
     ///
     /// Its input, output and exit code pass through. It runs and ends the same if Wakeline is down.
     Exec(exec::ExecArgs),
     /// Block until a job ends, print its result, and exit with its code
     ///
     /// The code is 128 plus the signal for a job that was killed, and 125 if there is none.
-    Wait(wait::WaitArgs),
+    Wait(job::Named),
+    /// Show what is running and what has just ended, with each job's wake
+    Ps(ps::PsArgs),
+    /// Print or search a job's output
+    Logs(job::LogsArgs),
+    /// Stop a job and all its processes
+    Stop(job::Named),
     /// Observe and stop jobs, or report one that runs elsewhere
     #[command(subcommand)]
     Job(job::JobCommand),
@@ -78,7 +86,7 @@ pub enum Command {
     Drain(drain::DrainArgs),
     /// Give a runtime a new process for new sessions, and end the old one once it is idle
     Recycle(recycle::RecycleArgs),
-    /// Show the timeline of a job, a continuation or a session, what it waits for, and what moves it
+    /// Explain a job, a wake or a session, and say what moves it on
     Why(why::WhyArgs),
     /// Open the web console, signed in
     Console(web::ConsoleArgs),
@@ -106,11 +114,23 @@ pub enum Command {
 }
 
 impl Command {
+    /// False for one that acts on this machine, whose jobs and agents are its own token's tenant's.
+    pub fn takes_a_tenant(&self) -> bool {
+        use Command::*;
+        !matches!(
+            self,
+            Run(_) | Exec(_) | Setup(_) | Mcp(_) | Hook(_) | Shell(_) | Status | Down | Doctor
+        )
+    }
+
     pub async fn run(self, globals: &Globals) -> Exit {
         match self {
             Self::Run(args) => run::run(args, globals).await,
             Self::Exec(args) => exec::exec(args, globals).await,
             Self::Wait(args) => wait::wait(args, globals).await,
+            Self::Ps(args) => ps::ps(args, globals).await,
+            Self::Logs(args) => job::logs(args, globals).await,
+            Self::Stop(named) => job::stop(named, globals).await,
             Self::Job(command) => command.run(globals).await,
             Self::Continuation(command) => command.run(globals).await,
             Self::Conversation(command) => command.run(globals).await,

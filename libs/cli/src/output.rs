@@ -9,6 +9,7 @@ use std::{
 
 use console::{Alignment, measure_text_width, pad_str, style};
 use serde_json::Value;
+pub use wakeline_client::advice::short;
 use wakeline_client::{Code, Timestamp};
 use wakeline_runner::LaunchError;
 
@@ -104,27 +105,16 @@ pub fn state(word: impl Display) -> String {
         "succeeded" | "delivered" | "accepted" | "ok" | "idle" | "ready" => word.green(),
         "failed" | "timed_out" | "problem" => word.red(),
         "lost" | "outcome_unknown" | "delivery_unknown" | "unknown" | "recovering" => word.yellow(),
-        "stale" | "orphaned" | "overdue" | "busy" | "quiet" => word.yellow(),
+        "note" | "stale" | "orphaned" | "overdue" | "busy" | "quiet" => word.yellow(),
         "running" | "pending" | "claimed" | "active" | "held" | "closing" => word.cyan(),
         _ => word,
     }
     .to_string()
 }
 
-/// What something waits for, or why it is as it is, and the commands that move it on.
-pub struct Advice {
-    pub meaning: String,
-    pub commands: Vec<String>,
-}
-
 /// As a shell takes it.
 pub fn quoted(word: impl Display) -> String {
     shlex::try_quote(&word.to_string()).unwrap_or_default().into()
-}
-
-/// Enough of an id to type.
-pub fn short(id: impl Display) -> String {
-    id.to_string().chars().take(8).collect()
 }
 
 /// A duration in its two largest units.

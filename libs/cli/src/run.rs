@@ -1,10 +1,16 @@
 //! `wakeline run`.
 
-use std::{env, ffi::OsString, path::PathBuf, time::Duration};
+use std::{
+    env,
+    ffi::OsString,
+    io::{IsTerminal, stderr, stdout},
+    path::PathBuf,
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use wakeline_client::{Client, CreatedJob, limits};
+use wakeline_client::{Client, CreatedJob, Job, limits};
 use wakeline_evidence::{Secrets, line, quote};
 use wakeline_mcp::{Outlook, note_of_a_twin};
 use wakeline_runner::{CheckIns, DEFAULT_LOG_CAP, Launch, Spool, launch};
@@ -13,7 +19,7 @@ use crate::{
     Exit, Globals, job, log_reader,
     output::{note, print, short},
     rules, wait,
-    wake::{WakeArgs, Wish, result_was_read},
+    wake::{WakeArgs, Wish, own_conversation, result_was_read},
 };
 
 #[derive(clap::Args)]
@@ -72,12 +78,12 @@ pub struct RunArgs {
     #[arg(hide_short_help = true)]
     log_cap: u64,
 
-    /// Then block as `wakeline wait` does. The wake still comes
+    /// Then show its output as it comes, and end as `wakeline wait` does. The wake still comes
     #[arg(long)]
     wait: bool,
 
-    /// The program and its arguments. No shell is involved
-    #[arg(required = true, last = true, value_name = "CMD")]
+    /// The program and its arguments. No shell is involved, and every later option is the program's
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
 }
 
@@ -125,6 +131,9 @@ pub async fn run(args: RunArgs, globals: &Globals) -> Exit {
     if client.is_local() || wake.as_ref().is_none_or(|it| it.is_here) {
         job.log_reader = log_reader::for_shell(wake.as_ref().is_none_or(|it| it.is_own), globals)?;
     }
+    // An agent gets the result, which is bounded, and never the whole output.
+    let is_watched =
+        args.wait && !globals.json && !job.no_tail && matches!(own_conversation(globals), Ok(None));
     let home = globals.home()?;
     job.masked.extend(home.secrets());
     let spool = Spool::open(&home.jobs_dir())?;
@@ -135,9 +144,14 @@ pub async fn run(args: RunArgs, globals: &Globals) -> Exit {
     let (job, words) = match args.wait {
         true => {
             note(words.lines().next().unwrap_or_default());
+            let was_shown = is_watched
+                && !shows_result(&started)
+                && job::show_as_it_comes(started.job.id, &spool).await;
             let job = wait::until_it_ends(globals, client.clone(), started.job.id).await?;
-            let message = job.message.clone().unwrap_or_default();
-            (job, message)
+            let is_on_screen = was_shown && stdout().is_terminal() && stderr().is_terminal();
+            let words =
+                if is_on_screen { summary(&job) } else { job.message.clone().unwrap_or_default() };
+            (job, words)
         }
         false => (started.job, words),
     };
@@ -186,7 +200,15 @@ async fn describe(
     }
     let twin = if *created { note_of_a_twin(job, &spec.conversation, client).await } else { None };
     let next = outlook.words((!is_own).then_some(&spec.conversation), check);
-    format!("{heading}{}\n{next}\nContinuation: {}", twin.unwrap_or_default(), registered.id)
+    format!("{heading}{}\n{next}\nWake: {}", twin.unwrap_or_default(), registered.id)
+}
+
+/// For a person who has watched the output go by.
+fn summary(job: &Job) -> String {
+    let (id, result) = (short(job.id), job.result());
+    let detail = result.outcome.as_ref().map_or("", |outcome| &outcome.detail);
+    let took = Some(job::took(result)).filter(|it| !it.is_empty()).map(|it| format!(" after {it}"));
+    format!("Job {id}: {}{}. {detail}", job::status(result), took.unwrap_or_default())
 }
 
 /// Whether the key found a job that had ended.

@@ -1,9 +1,9 @@
 //! A timeline with advice, as `wakeline why` tells it.
 
 use serde_json::{Value, json};
-use wakeline_client::Timestamp;
+use wakeline_client::{Tenant, Timestamp, advice::Advice};
 
-use crate::output::{Advice, ago, columns, state};
+use crate::output::{ago, columns, quoted, state};
 
 pub type Moment = (Timestamp, String);
 
@@ -27,10 +27,22 @@ impl Story {
         &mut self,
         subject: &str,
         word: &str,
-        Advice { meaning, commands }: &Advice,
+        advice: Advice,
+        tenant: Option<&Tenant>,
     ) -> Value {
-        self.text += format!("\n\nThe {subject} is {}. {meaning}", state(word)).trim_end();
-        commands.iter().for_each(|command| self.text += &format!("\n    {command}"));
-        json!({ "state": word, "why": meaning, "commands": commands })
+        let advice = advice.in_tenant(tenant, quoted);
+        let commands = Vec::from_iter(advice.steps.iter().map(|step| &step.command));
+        self.text += format!("\n\nThe {subject} is {}. {}", state(word), advice.meaning).trim_end();
+        self.text += &steps(&advice);
+        json!({ "state": word, "why": advice.meaning, "commands": commands })
     }
+}
+
+/// Each command on a line of its own, and under it what comes of it.
+pub fn steps(advice: &Advice) -> String {
+    let lines = advice.steps.iter().map(|step| match step.effect {
+        "" => format!("\n    {}", step.command),
+        effect => format!("\n    {}\n        {}", step.command, console::style(effect).dim()),
+    });
+    lines.collect()
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use wakeline_client::{
-    HostPattern, IdPrefix, JobId, NewToken, Revocation, Rights, Scope, Tenant, Token, TokenName,
+    HostPattern, IdPrefix, NewToken, Revocation, Rights, Scope, Token, TokenName,
 };
 
 use crate::{
@@ -22,8 +22,6 @@ pub enum TokenCommand {
     /// List a tenant's tokens
     List {
         #[command(flatten)]
-        of: OfTenant,
-        #[command(flatten)]
         limit: Limit,
     },
     /// End a token, the tokens that it made without being an admin's, and their open streams
@@ -33,25 +31,13 @@ pub enum TokenCommand {
         /// Also end every token that an admin's made, and every token that those made
         #[arg(long)]
         with_descendants: bool,
-        #[command(flatten)]
-        of: OfTenant,
     },
-}
-
-#[derive(clap::Args)]
-pub struct OfTenant {
-    /// Another tenant than your token's, which needs the deployment's token
-    #[arg(long)]
-    tenant: Option<Tenant>,
 }
 
 #[derive(clap::Args)]
 pub struct CreateArgs {
     /// A label, which is recorded beside what the token does
     name: TokenName,
-
-    #[command(flatten)]
-    of: OfTenant,
 
     /// What it may do: runner, wake, host, runtime, read or admin. Repeat it, or use commas
     #[arg(
@@ -66,9 +52,9 @@ pub struct CreateArgs {
     #[arg(long = "host", value_name = "NAME")]
     hosts: Vec<HostPattern>,
 
-    /// Let it only report and read the job with this whole id
+    /// Let it only report and read this job: its id, or the start of it
     #[arg(long, value_name = "ID")]
-    job: Option<JobId>,
+    job: Option<IdPrefix>,
 
     /// How long it lasts. The default is 7d for a job's token, or if yours is no admin's, and
     /// otherwise for ever. It never outlasts yours
@@ -80,12 +66,16 @@ impl TokenCommand {
     pub async fn run(self, globals: &Globals) -> Exit {
         let client = globals.client().await?;
         match self {
-            Self::Create(CreateArgs { name, of, mut scopes, hosts, job, expires }) => {
+            Self::Create(CreateArgs { name, mut scopes, hosts, job, expires }) => {
                 if scopes.is_empty() {
                     scopes.push(Scope::Runner);
                 }
+                let job = match job {
+                    Some(prefix) => Some(ids::job(&client, &prefix).await?),
+                    None => None,
+                };
                 let rights = Rights { scopes, hosts, job };
-                let new = NewToken { name, tenant: of.tenant, rights, life: expires };
+                let new = NewToken { name, tenant: None, rights, life: expires };
                 let issued = client.create_token(new).await?;
                 let (token, mut value) = (&issued.token, as_json(&issued.token));
                 value["token"] = json!(issued.secret);
@@ -97,8 +87,8 @@ impl TokenCommand {
                 }
                 print(globals, value, issued.secret)
             }
-            Self::List { of, limit } => {
-                let page = async |page| client.tokens(of.tenant.as_ref(), None, page).await;
+            Self::List { limit } => {
+                let page = async |page| client.tokens(None, None, page).await;
                 let tokens = limit.fetch(page).await?;
                 let text = match tokens.is_empty() {
                     true => "No tokens. `wakeline token create` makes one.".into(),
@@ -106,9 +96,9 @@ impl TokenCommand {
                 };
                 print(globals, tokens.iter().map(as_json).collect(), text)
             }
-            Self::Revoke { id, with_descendants, of } => {
-                let id = ids::token(&client, of.tenant.as_ref(), &id).await?;
-                let revoked = client.revoke(of.tenant.as_ref(), id, with_descendants).await?;
+            Self::Revoke { id, with_descendants } => {
+                let id = ids::token(&client, &id).await?;
+                let revoked = client.revoke(None, id, with_descendants).await?;
                 let mut value = as_json(&revoked.token);
                 value["descendants"] = revoked.descendants.iter().map(as_json).collect();
                 value["descendant_count"] = revoked.descendant_count.into();

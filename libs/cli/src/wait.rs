@@ -4,25 +4,19 @@ use std::{process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
-use wakeline_client::{Client, IdPrefix, Job, JobId, JobState};
+use wakeline_client::{Client, Job, JobId, JobState};
 
 use crate::{
-    Exit, Globals, ids, job,
+    Exit, Globals, job,
     output::{note, print, short},
 };
 
 const NO_EXIT_CODE: u8 = 125;
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 
-#[derive(clap::Args)]
-pub struct WaitArgs {
-    /// The job's id, or the start of it
-    job: IdPrefix,
-}
-
-pub async fn wait(args: WaitArgs, globals: &Globals) -> Exit {
+pub async fn wait(args: job::Named, globals: &Globals) -> Exit {
     let client = globals.client().await?;
-    let id = ids::job(&client, &args.job).await?;
+    let id = job::Finder::new(&client, globals)?.named(&args.job).await?;
     let job = until_it_ends(globals, client, id).await?;
     print(globals, job::json(&job), job.message.as_deref().unwrap_or_default().trim_end())?;
     Ok(exit_code(&job))

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use anyhow::ensure;
 use serde_json::json;
 use url::Url;
-use wakeline_client::{IssuedToken, NewToken, Rights, Scope, Tenant};
+use wakeline_client::{IssuedToken, NewToken, Rights, Scope};
 
 use crate::{
     Exit, Globals,
@@ -13,6 +14,7 @@ use crate::{
 
 /// Of the token that the link's code stands for.
 const LIFE: Duration = Duration::from_secs(12 * 3600);
+const LIFE_TO_STEER: Duration = Duration::from_secs(3600);
 
 #[derive(clap::Args)]
 pub struct ConsoleArgs {
@@ -20,9 +22,9 @@ pub struct ConsoleArgs {
     #[arg(long)]
     no_open: bool,
 
-    /// Another tenant than your token's, which needs the deployment's token
+    /// Let the page stop jobs and steer wakes, with your own rights, for an hour
     #[arg(long)]
-    tenant: Option<Tenant>,
+    steer: bool,
 
     /// The console's address, if the deployment's URL does not lead to it
     #[arg(long, env = "WAKELINE_CONSOLE_URL", value_name = "URL")]
@@ -36,8 +38,12 @@ pub async fn console(args: ConsoleArgs, globals: &Globals) -> Exit {
         (None, Some(remote)) => remote.url.parse()?,
         (None, None) => globals.stack().await?.http_url.parse()?,
     };
-    let (name, rights) = ("console".parse()?, Rights::of(Scope::Read));
-    let new = NewToken { name, tenant: args.tenant, rights, life: Some(LIFE) };
+    let (rights, life, verb) = match args.steer {
+        true => (client.whoami().await?.1, LIFE_TO_STEER, "shows and changes"),
+        false => (Rights::of(Scope::Read), LIFE, "shows"),
+    };
+    ensure!(rights.has(Scope::Read), "the console needs a token with the read scope");
+    let new = NewToken { name: "console".parse()?, tenant: None, rights, life: Some(life) };
     // Never the token itself: the link goes on the browser's command line, and into its history.
     let issued = client.create_code(new).await?;
     link.set_fragment(Some(&format!("code={}", issued.secret)));
@@ -46,9 +52,9 @@ pub async fn console(args: ConsoleArgs, globals: &Globals) -> Exit {
     if args.no_open || globals.json {
         return print(globals, value, link);
     }
-    let (within, tenant, life) = (span(IssuedToken::CODE_LIFE), issued.token.tenant, span(LIFE));
+    let (within, tenant, life) = (span(IssuedToken::CODE_LIFE), issued.token.tenant, span(life));
     note(format!(
-        "This link works once, within {within}. It shows {tenant}'s records for up to {life}."
+        "This link works once, within {within}. It {verb} {tenant}'s records for up to {life}."
     ));
     let exit = print(globals, value, &link);
     if webbrowser::open(link.as_str()).is_err() {

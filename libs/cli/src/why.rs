@@ -2,33 +2,44 @@
 
 use anyhow::bail;
 use serde_json::{Value, json};
-use wakeline_client::{Attempt, Continuation, IdPrefix, Job, Reason, TraceContext};
+use wakeline_client::{
+    Attempt, Continuation, IdPrefix, Job, Reason, SearchText, TraceContext, advice::Advice,
+};
 
 use crate::{
     Exit, Globals, continuation,
     ids::{self, Named},
     job,
-    output::{Advice, print, short, state},
+    output::{print, short, state},
     session,
     story::{Moment, Story},
 };
 
 #[derive(clap::Args)]
 pub struct WhyArgs {
-    /// The id of a job, a continuation or a session, or the start of it
-    id: String,
+    /// A job's label, or the id of a job, a wake or a session, or the start of that
+    id: SearchText,
 }
 
 pub async fn why(WhyArgs { id }: WhyArgs, globals: &Globals) -> Exit {
     let client = globals.client().await?;
-    let named = match id.parse::<IdPrefix>() {
-        Ok(prefix) => ids::job_or_continuation(&client, &prefix).await?,
-        Err(_) => None,
+    let prefix = id.as_str().parse::<IdPrefix>().ok();
+    let mut named = match prefix.as_ref().filter(|it| it.is_distinctive()) {
+        Some(prefix) => ids::job_or_continuation(&client, prefix).await?,
+        None => None,
     };
+    if named.is_none() {
+        named = job::Finder::new(&client, globals)?.labelled(&id).await?.map(Named::Job);
+    }
+    if let (None, Some(prefix)) = (named, prefix.filter(|it| !it.is_distinctive())) {
+        named = ids::job_or_continuation(&client, &prefix).await?;
+    }
     let Some(named) = named else {
-        let Some(found) = session::find(&id, &client, globals).await? else {
+        let Some(found) = session::find(id.as_str(), &client, globals).await? else {
             bail!(
-                "no job, continuation or session has an id that starts with {id:?}; see `wakeline job list`"
+                "no job has the label {:?}, and no job, wake or session has an id that starts so; \
+                 see `wakeline ps`",
+                id.as_str()
             );
         };
         return session::why(&found, globals);
@@ -53,26 +64,26 @@ pub async fn why(WhyArgs { id }: WhyArgs, globals: &Globals) -> Exit {
         timeline.extend(status.paused_at.map(|at| (at, paused)));
     }
 
-    let of_job = (Named::Job(job.id), job.status(), job_advice(&job, &wakes), &job.trace);
+    let of_job = (Named::Job(job.id), job.status(), job.advice(!wakes.is_empty()), &job.trace);
     let mut standings = vec![of_job];
     standings.extend(wakes.iter().map(|wake| {
         let mut advice = continuation::advice(wake);
-        advice.commands.retain(|command| !command.starts_with("wakeline why"));
+        advice.steps.retain(|step| step.command != format!("wakeline why {}", short(wake.job_id)));
         (Named::Continuation(wake.id), wake.state.as_str(), advice, &wake.trace)
     }));
 
     let mut story = Story::of(timeline);
-    let tell = |(subject, word, advice, trace): &(Named, &str, Advice, &Option<TraceContext>)| {
+    let tell = |(subject, word, advice, trace): (Named, &str, Advice, &Option<TraceContext>)| {
         let (kind, id) = match subject {
             Named::Job(id) => ("job", id.0),
             Named::Continuation(id) => ("continuation", id.0),
         };
-        let mut value = story.tell(&subject.to_string(), word, advice);
+        let mut value = story.tell(&subject.to_string(), word, advice, globals.tenant());
         (value["kind"], value["id"]) = (json!(kind), json!(id));
         value["trace_id"] = json!(trace.as_ref().map(TraceContext::trace_id));
         value
     };
-    let mut all: Vec<Value> = standings.iter().map(tell).collect();
+    let mut all: Vec<Value> = standings.into_iter().map(tell).collect();
     let mut value = all.remove(usize::from(matches!(named, Named::Continuation(_))));
     if let Some(trace) = value["trace_id"].as_str() {
         story.text += &format!("\n\nIts trace is {trace}.");
@@ -146,9 +157,4 @@ fn by(what: &str, who: &str) -> String {
 
 fn with(words: String, detail: &str) -> String {
     if detail.is_empty() { words } else { format!("{words}: {detail}") }
-}
-
-fn job_advice(job: &Job, wakes: &[Continuation]) -> Advice {
-    let advice = job.advice(!wakes.is_empty());
-    Advice { meaning: advice.meaning, commands: advice.commands }
 }

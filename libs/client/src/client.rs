@@ -2,9 +2,10 @@
 
 use std::{path::Path, time::Duration};
 
-use tonic::Request;
+use tonic::{Request, metadata::BinaryMetadataValue};
+use wakeline_proto::TENANT_METADATA;
 
-use crate::{Error, TlsFiles, TraceContext, bearer::Bearer, endpoint::Endpoint, trace};
+use crate::{Error, Tenant, TlsFiles, TraceContext, bearer::Bearer, endpoint::Endpoint, trace};
 
 /// A handle on one Wakeline deployment. It connects on first use, reconnects by itself, and is
 /// cheap to clone. It must be made within a Tokio runtime.
@@ -15,6 +16,7 @@ pub struct Client {
     pub(crate) session_health: Endpoint,
     bearer: Bearer,
     tls: TlsFiles,
+    tenant: Option<Tenant>,
     trace: Option<TraceContext>,
     timeout: Duration,
 }
@@ -36,6 +38,7 @@ impl Client {
             session_health: endpoint,
             bearer: if is_owner { Bearer::Owner } else { Bearer::given(token)? },
             tls: files.clone(),
+            tenant: None,
             trace: None,
             timeout: Duration::from_secs(30),
         })
@@ -65,6 +68,12 @@ impl Client {
     /// The same, for a file that may get its first token later. Until then, calls are refused.
     pub fn awaiting_token_file(&self, path: impl AsRef<Path>) -> Self {
         Self { bearer: Bearer::awaited_in(path.as_ref()), ..self.clone() }
+    }
+
+    /// Makes each call act in this tenant or fail. Only the deployment's token can act in another than
+    /// its own. Services of 0.1.0 ignore this, so check the name that [`Self::tenant`] gives.
+    pub fn in_tenant(self, tenant: Tenant) -> Self {
+        Self { tenant: Some(tenant), ..self }
     }
 
     /// Whether a call that was refused for its token may pass later.
@@ -107,6 +116,10 @@ impl Client {
         let mut request = Request::new(message);
         if let Some(authorization) = self.bearer.header() {
             request.metadata_mut().insert("authorization", authorization);
+        }
+        if let Some(tenant) = &self.tenant {
+            let name = BinaryMetadataValue::from_bytes(tenant.as_str().as_bytes());
+            request.metadata_mut().insert_bin(TENANT_METADATA, name);
         }
         trace::send(self.trace.as_ref(), request.metadata_mut());
         request

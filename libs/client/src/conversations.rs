@@ -2,7 +2,7 @@
 
 use tonic::transport::Channel;
 use wakeline_proto::{
-    required,
+    items, required,
     v1::{self, conversation_service_client::ConversationServiceClient},
 };
 
@@ -17,6 +17,17 @@ impl Client {
     pub async fn conversation(&self, which: &Conversation) -> Result<ConversationStatus, Error> {
         let request = self.request(v1::GetConversationRequest { conversation: named(which) });
         status(self.conversation_service().get_conversation(request).await?.into_inner().status)
+    }
+
+    /// The first 50 on any host whose ids start this way, and that are paused or have a successor.
+    pub async fn find_conversations(
+        &self,
+        id_prefix: &ConversationId,
+    ) -> Result<Vec<ConversationStatus>, Error> {
+        let request =
+            self.request(v1::FindConversationsRequest { id_prefix: id_prefix.to_string() });
+        let response = self.conversation_service().find_conversations(request).await?;
+        Ok(items(response.into_inner().statuses, "statuses", usize::MAX)?)
     }
 
     /// Holds its wakes back until it is resumed.

@@ -53,9 +53,9 @@ pub use wakeline_domain::{
     JobKey, JobNote, JobState, LedgerId, LogCopy, LogReader, LogReceipt, Member, NewJob, NewToken,
     NewsKind, Outcome, Page, PageRequest, Parent, Passage, Program, Quota, QuotaChange, Reason,
     Receipt, Refusal, Registration, ReplicaId, Resolution, Revocation, Rights, RunnerId,
-    RunnerInstance, RuntimeId, RuntimeState, RuntimeStatus, Scope, Session, SessionFilter,
-    SessionState, Stall, Tail, Tenant, TenantStatus, Timestamp, Token, TokenId, TokenName,
-    TraceContext, Turn, TurnState, Validation, Wake, limits,
+    RunnerInstance, RuntimeId, RuntimeState, RuntimeStatus, Scope, SearchText, Session,
+    SessionFilter, SessionState, Stall, Tail, Tenant, TenantStatus, Timestamp, Token, TokenId,
+    TokenName, TraceContext, TraceId, Turn, TurnState, Validation, Wake, limits,
 };
 /// The wording that the command line and the console share. It is no part of the SDK, and may change.
 #[doc(hidden)]

@@ -9,8 +9,8 @@ use wakeline_proto::{
 };
 
 use crate::{
-    Client, Error, IssuedToken, NewToken, Page, PageRequest, QuotaChange, Revocation, Tenant,
-    TenantStatus, Token, TokenId,
+    Client, Error, IssuedToken, NewToken, Page, PageRequest, QuotaChange, Revocation, Rights,
+    Tenant, TenantStatus, Token, TokenId,
 };
 
 fn text(value: Option<impl ToString>) -> String {
@@ -115,6 +115,16 @@ impl Client {
         let request = self.request(v1::GetTenantRequest { tenant: text(tenant) });
         let response = self.tenant_service().get_tenant(request).await?;
         Ok(required(response.into_inner().status, "status")?)
+    }
+
+    /// The tenant that this client acts in, and what it may do there.
+    pub async fn whoami(&self) -> Result<(TenantStatus, Rights), Error> {
+        let request = self.request(v1::GetTenantRequest::default());
+        let response = self.tenant_service().get_tenant(request).await?.into_inner();
+        Ok((
+            required(response.status, "status")?,
+            required(response.caller_rights, "caller_rights")?,
+        ))
     }
 
     /// Only the deployment's token may.

@@ -157,12 +157,31 @@ name!(
     ConversationId,
     check_name
 );
+name!(
+    /// Words to look for.
+    SearchText,
+    check_search_text
+);
+name!(TraceId, check_trace_id);
 
 pub(crate) fn check_name(text: &str) -> Result<(), Invalid> {
+    check_line(text, limits::NAME_BYTES)
+}
+
+fn check_search_text(text: &str) -> Result<(), Invalid> {
+    check_line(text, limits::LINE_BYTES)
+}
+
+fn check_trace_id(text: &str) -> Result<(), Invalid> {
+    let is_one = text.len() == 32 && text.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'));
+    is_one.then_some(()).ok_or_else(|| Invalid::new("must be 32 digits and letters from a to f"))
+}
+
+fn check_line(text: &str, most: usize) -> Result<(), Invalid> {
     if text.is_empty() {
         Err(Invalid::new("must not be empty"))
-    } else if text.len() > limits::NAME_BYTES {
-        Err(Invalid(format!("must be at most {} bytes, not {}", limits::NAME_BYTES, text.len())))
+    } else if text.len() > most {
+        Err(Invalid(format!("must be at most {most} bytes, not {}", text.len())))
     } else if text.contains(char::is_control) {
         Err(Invalid::new("must not contain control characters"))
     } else {
@@ -182,6 +201,11 @@ fn check_host_pattern(text: &str) -> Result<(), Invalid> {
         return Err(Invalid::new("may have a * only at its end"));
     }
     check_host_name(text)
+}
+
+impl Tenant {
+    /// The one that the deployment's token acts in, unless it names another.
+    pub const OF_THE_DEPLOYMENT: &str = "default";
 }
 
 impl DeliveryId {
@@ -240,6 +264,15 @@ impl IdPrefix {
     /// The lowest and the highest id that start this way.
     pub fn range(&self) -> (Uuid, Uuid) {
         (self.first, self.last)
+    }
+
+    pub fn begins(&self, id: Uuid) -> bool {
+        (self.first..=self.last).contains(&id)
+    }
+
+    /// Whether it is as long as the short form that commands print. A shorter one may well be a word.
+    pub fn is_distinctive(&self) -> bool {
+        self.digits.len() >= 8
     }
 }
 

@@ -134,6 +134,12 @@ pub struct Job {
 }
 
 impl Job {
+    /// What people call it: its label, or else its command, or else its key.
+    pub fn name(&self) -> &str {
+        let name = [&self.label, &self.command].into_iter().find(|it| !it.is_empty());
+        name.map_or(self.key.as_str(), |it| it)
+    }
+
     pub fn envelope(&self) -> Option<Envelope> {
         let (label, command) = (self.label.clone(), self.command.clone());
         let outcome = self.outcome.clone()?;

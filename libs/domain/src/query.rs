@@ -2,7 +2,7 @@
 
 use crate::{
     ContinuationState, Conversation, ConversationId, HostName, IdPrefix, JobId, JobKey, JobState,
-    RunnerId, RuntimeId,
+    RunnerId, RuntimeId, SearchText, TraceId,
 };
 
 /// A job must match every filter that is set.
@@ -15,6 +15,21 @@ pub struct JobFilter {
     /// Only the jobs that have a continuation in this conversation.
     pub conversation: Option<Conversation>,
     pub id_prefix: Option<IdPrefix>,
+    /// A part of its label, its key or the start of its command, in any letter case.
+    pub text: Option<SearchText>,
+    /// Its whole label, in any letter case.
+    pub label: Option<SearchText>,
+    /// The folder that it runs in, or one above that.
+    pub folder: Option<SearchText>,
+    pub trace_id: Option<TraceId>,
+}
+
+impl JobFilter {
+    /// Of the jobs that have not ended.
+    pub fn open() -> Self {
+        let states = JobState::ALL.iter().copied().filter(|state| !state.is_final()).collect();
+        Self { states, ..Self::default() }
+    }
 }
 
 /// A continuation must match every filter that is set.
@@ -25,6 +40,11 @@ pub struct ContinuationFilter {
     pub host: Option<HostName>,
     pub conversation_id: Option<ConversationId>,
     pub id_prefix: Option<IdPrefix>,
+    /// Of the delivery of one of its attempts.
+    pub delivery_id_prefix: Option<IdPrefix>,
+    pub trace_id: Option<TraceId>,
+    /// Only those that were delivered, and whose turn is still queued or ended in an error.
+    pub only_troubled_turns: bool,
 }
 
 /// A session must match every filter that is set.
@@ -42,6 +62,15 @@ pub struct SessionFilter {
 pub struct PageRequest {
     pub size: u32,
     pub token: String,
+}
+
+impl PageRequest {
+    /// The largest page that a service gives.
+    pub const LARGEST: u32 = 500;
+
+    pub fn first(size: u32) -> Self {
+        Self { size, token: String::new() }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

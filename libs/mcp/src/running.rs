@@ -2,15 +2,13 @@
 
 use std::time::Duration;
 
-use wakeline_client::{Client, Conversation, Error, Job, JobFilter, JobState, PageRequest};
+use wakeline_client::{Client, Conversation, Error, Job, JobFilter, PageRequest};
 
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// The newest page of them.
 pub async fn running_jobs(conversation: &Conversation, client: &Client) -> Result<Vec<Job>, Error> {
-    let states = JobState::ALL.iter().copied().filter(|state| !state.is_final()).collect();
-    let open =
-        JobFilter { states, conversation: Some(conversation.clone()), ..JobFilter::default() };
+    let open = JobFilter { conversation: Some(conversation.clone()), ..JobFilter::open() };
     Ok(client.clone().with_timeout(PATIENCE).jobs(open, PageRequest::default()).await?.items)
 }
 

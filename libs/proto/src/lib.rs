@@ -40,3 +40,6 @@ pub fn settings_in(text: &str) -> impl Iterator<Item = &str> {
     let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']).map(str::trim);
     lines.filter(|line| !line.is_empty() && !line.starts_with('#'))
 }
+
+/// The metadata that names the tenant which a call is meant for. It is binary, since a name may be any text.
+pub const TENANT_METADATA: &str = "wakeline-tenant-bin";

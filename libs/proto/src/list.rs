@@ -9,6 +9,10 @@ impl From<(JobFilter, PageRequest)> for v1::ListJobsRequest {
             key: text_or_empty(filter.key),
             open_on_runner_id: text_or_empty(filter.open_on_runner),
             conversation: filter.conversation.map(Into::into),
+            text: text_or_empty(filter.text),
+            label: text_or_empty(filter.label),
+            folder: text_or_empty(filter.folder),
+            trace_id: text_or_empty(filter.trace_id),
             id_prefix: text_or_empty(filter.id_prefix),
             page_size: page.size,
             page_token: page.token,
@@ -25,6 +29,10 @@ impl TryFrom<v1::ListJobsRequest> for (JobFilter, PageRequest) {
             key: optional(&request.key, "key")?,
             open_on_runner: optional(&request.open_on_runner_id, "open_on_runner_id")?,
             conversation: if_set(request.conversation, "conversation")?,
+            text: optional(&request.text, "text")?,
+            label: optional(&request.label, "label")?,
+            folder: optional(&request.folder, "folder")?,
+            trace_id: optional(&request.trace_id, "trace_id")?,
             id_prefix: optional(&request.id_prefix, "id_prefix")?,
         };
         Ok((filter, PageRequest { size: request.page_size, token: request.page_token }))
@@ -38,6 +46,9 @@ impl From<(ContinuationFilter, PageRequest)> for v1::ListContinuationsRequest {
             job_id: text_or_empty(filter.job_id),
             host: text_or_empty(filter.host),
             conversation_id: text_or_empty(filter.conversation_id),
+            delivery_id_prefix: text_or_empty(filter.delivery_id_prefix),
+            trace_id: text_or_empty(filter.trace_id),
+            only_troubled_turns: filter.only_troubled_turns,
             id_prefix: text_or_empty(filter.id_prefix),
             page_size: page.size,
             page_token: page.token,
@@ -54,6 +65,9 @@ impl TryFrom<v1::ListContinuationsRequest> for (ContinuationFilter, PageRequest)
             job_id: optional(&request.job_id, "job_id")?,
             host: optional(&request.host, "host")?,
             conversation_id: optional(&request.conversation_id, "conversation_id")?,
+            delivery_id_prefix: optional(&request.delivery_id_prefix, "delivery_id_prefix")?,
+            trace_id: optional(&request.trace_id, "trace_id")?,
+            only_troubled_turns: request.only_troubled_turns,
             id_prefix: optional(&request.id_prefix, "id_prefix")?,
         };
         Ok((filter, PageRequest { size: request.page_size, token: request.page_token }))

@@ -60,7 +60,7 @@ pub enum ApiError {
     LogNotFound(JobId),
     #[error("job {0} has not ended, and would report its output again; stop it first")]
     JobIsOpen(JobId),
-    #[error("there is no continuation {0}")]
+    #[error("there is no wake {0}")]
     ContinuationNotFound(ContinuationId),
     #[error("there is no delivery {0}")]
     DeliveryNotFound(DeliveryId),
@@ -91,13 +91,13 @@ pub enum ApiError {
     #[error("a job can wake at most {} conversations", limits::CONTINUATIONS_PER_JOB)]
     JobFull,
     #[error(
-        "the conversation already has {} open continuations; wait for some, or cancel some",
+        "the conversation already has {} open wakes; wait for some, or cancel some",
         limits::OPEN_PER_CONVERSATION
     )]
     ConversationFull,
-    #[error("the continuation is {0}, and can no longer be cancelled")]
+    #[error("the wake is {0}, and can no longer be cancelled")]
     NotCancellable(ContinuationState),
-    #[error("the continuation is {0}; only a failed one can be retried")]
+    #[error("the wake is {0}; only a failed one can be retried")]
     NotRetryable(ContinuationState),
     #[error(
         "no ledger has said that this delivery never started, so sending it again may cause a \

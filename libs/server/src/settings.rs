@@ -115,7 +115,7 @@ pub struct Timings {
     #[arg(value_parser = duration_setting, value_name = "DURATION")]
     pub keep_evidence: Duration,
 
-    /// How long jobs and continuations are kept, and with them the keys that stop duplicates
+    /// How long jobs and wakes are kept, and with them the keys that stop duplicates
     #[arg(long, env = "WAKELINE_KEEP_KEYS", default_value = "90d")]
     #[arg(value_parser = duration_setting, value_name = "DURATION")]
     pub keep_keys: Duration,

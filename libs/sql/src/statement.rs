@@ -19,6 +19,7 @@ const FILES: &[(&str, &str)] = files![
     "job_evidence",
     "job_leases",
     "job_logs",
+    "job_names",
     "job_notes",
     "jobs",
     "migrations",

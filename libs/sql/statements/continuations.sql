@@ -446,6 +446,13 @@ FROM (SELECT * FROM (SELECT * FROM source OFFSET 0) found
         AND id BETWEEN @first_id AND @last_id AND state = ANY(@states::text[])
         AND coalesce(job_id = @job_id, true) AND coalesce(host = @host, true)
         AND coalesce(conversation_id = @conversation_id, true)
+        AND (@trace_id::text IS NULL OR wakeline.trace_id(trace) = @trace_id)
+        AND (@first_delivery::uuid IS NULL OR EXISTS (
+          SELECT FROM unnest(delivery_ids) tried WHERE tried BETWEEN @first_delivery AND @last_delivery))
+        AND (NOT @only_troubled_turns OR EXISTS (
+          SELECT FROM wakeline.deliveries d
+          WHERE wakeline.has_key(d.id, d.tenant, delivery_ids[cardinality(delivery_ids)], @tenant)
+            AND (d.turn_state IN ('queued', 'errored')) IS TRUE OFFSET 0))
       ORDER BY created_at DESC, id DESC LIMIT @most) c
 ORDER BY c.created_at DESC, c.id DESC
 
@@ -455,6 +462,34 @@ ${continuations.page_of_source};
 
 -- name: list_by_id
 WITH source AS (SELECT * FROM wakeline.continuations WHERE id BETWEEN @first_id AND @last_id)
+${continuations.page_of_source};
+
+-- name: list_of_trace
+WITH source AS (
+  SELECT * FROM wakeline.continuations
+  WHERE hashtext(wakeline.trace_id(trace)) = hashtext(@trace_id) AND trace IS NOT NULL)
+${continuations.page_of_source};
+
+-- part: members_of_carriers
+SELECT c.* FROM (SELECT DISTINCT unnest(members) AS id FROM carriers) member,
+LATERAL (SELECT * FROM wakeline.continuations WHERE id = member.id AND tenant = @tenant LIMIT 1) c
+
+-- name: list_of_delivery
+WITH carriers AS (
+  SELECT members FROM wakeline.deliveries
+  WHERE id BETWEEN @first_delivery AND @last_delivery AND (tenant = @tenant::text) IS TRUE
+), source AS (${continuations.members_of_carriers})
+${continuations.page_of_source};
+
+-- name: list_with_troubled_turns
+WITH carriers AS (
+  SELECT latest.* FROM (VALUES ('queued', @queued_within::interval), ('errored', @errored_within::interval))
+                       wanted (state, age), LATERAL (
+    SELECT members FROM wakeline.deliveries
+    WHERE tenant || ' ' || turn_state = @tenant::text || ' ' || wanted.state
+      AND turn_state IN ('queued', 'errored') AND claimed_at > now() - wanted.age
+    ORDER BY claimed_at DESC LIMIT 1000) latest
+), source AS (${continuations.members_of_carriers})
 ${continuations.page_of_source};
 
 -- name: list_of_conversation

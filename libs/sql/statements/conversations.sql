@@ -52,6 +52,13 @@ DELETE FROM wakeline.conversations v USING (
   ORDER BY updated_at LIMIT @most FOR UPDATE SKIP LOCKED) old
 WHERE (v.id, v.host, v.tenant) = (old.id, old.host, old.tenant);
 
+-- name: find
+-- The last character of Unicode sorts after any that could follow the prefix.
+SELECT host, id FROM wakeline.conversations
+WHERE id >= @prefix AND id < @prefix || chr(1114111) AND (tenant = @tenant) IS TRUE
+  AND (paused_at IS NOT NULL OR successor_id IS NOT NULL) IS TRUE
+ORDER BY id, host LIMIT @most;
+
 -- name: gates
 SELECT g.paused_at, g.successor_id, g.turns AS "turns!", now() AS "now!",
        (SELECT paused_by FROM wakeline.conversations

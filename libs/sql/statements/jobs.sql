@@ -130,16 +130,16 @@ SELECT ${jobs.columns},
 FROM unnest(@tenants::text[], @ids::uuid[]) AS wanted (tenant, id),
 LATERAL (SELECT * FROM wakeline.jobs WHERE id = wanted.id AND tenant = wanted.tenant LIMIT 1) j;
 
--- part: page_of_source
--- A list's `source` gives the times and ids of a tenant's jobs. It can use one index only, and the
--- filters none, so no statistics can make a list read the whole history. `IS TRUE` keeps a condition
--- from every index. News is left out wherever its parent would be listed, since it comes within that.
-SELECT ${jobs.columns}, NULL::bytea AS evidence, NULL::record[] AS "notes: _"
-FROM (SELECT wakeline.place(created_at, id) AS place, id FROM source ORDER BY 1 DESC OFFSET 0) found,
-LATERAL (SELECT * FROM wakeline.jobs WHERE id = found.id AND tenant = @tenant LIMIT 1) j
-WHERE (j.created_at, j.id) < (@before_time, @before_id) AND j.id BETWEEN @first_id AND @last_id
+-- part: passes_the_filters
+-- Of the job `j`.
+(j.created_at, j.id) < (@before_time, @before_id) AND j.id BETWEEN @first_id AND @last_id
   AND (@states::text[] = '{}' OR j.state = ANY(@states)) AND coalesce(j.key = @key, true)
   AND (@runner_id::text IS NULL OR (j.runner_id = @runner_id AND j.ended_at IS NULL))
+  AND (@trace_id::text IS NULL OR (wakeline.trace_id(j.trace) = @trace_id) IS TRUE)
+  AND (@label::text IS NULL OR lower(j.label) = lower(@label))
+  AND (@folder::text IS NULL OR starts_with(j.folder || '/', rtrim(@folder, '/') || '/'))
+  AND (@text::text IS NULL OR strpos(lower(j.label), lower(@text)) > 0
+       OR strpos(wakeline.other_names(j.command, j.key, j.id), lower(@text)) > 0)
   AND (@host::text IS NULL OR EXISTS (
     SELECT FROM wakeline.continuations c WHERE c.job_id = j.id
       AND ((c.tenant, c.host, c.conversation_id) = (@tenant, @host, @conversation_id)) IS TRUE
@@ -148,6 +148,15 @@ WHERE (j.created_at, j.id) < (@before_time, @before_id) AND j.id BETWEEN @first_
     SELECT FROM wakeline.continuations c WHERE c.job_id = j.parent_id
       AND ((c.tenant, c.host, c.conversation_id) = (@tenant, @host, @conversation_id)) IS TRUE
     OFFSET 0)))
+
+-- part: page_of_source
+-- A list's `source` gives the times and ids of a tenant's jobs. It can use one index only, and the
+-- filters none, so no statistics can make a list read the whole history. `IS TRUE` keeps a condition
+-- from every index. News is left out wherever its parent would be listed, since it comes within that.
+SELECT ${jobs.columns}, NULL::bytea AS evidence, NULL::record[] AS "notes: _"
+FROM (SELECT wakeline.place(created_at, id) AS place, id FROM source ORDER BY 1 DESC OFFSET 0) found,
+LATERAL (SELECT * FROM wakeline.jobs WHERE id = found.id AND tenant = @tenant LIMIT 1) j
+WHERE ${jobs.passes_the_filters}
 ORDER BY found.place DESC LIMIT @most
 
 -- name: list_by_key
@@ -178,18 +187,50 @@ WITH source AS (
         WHERE ${continuations.of_conversation} AND ${continuations.is_closed} OFFSET 0) c)
 ${jobs.page_of_source};
 
+-- name: list_of_trace
+WITH source AS (
+  SELECT created_at, id FROM wakeline.jobs
+  WHERE hashtext(wakeline.trace_id(trace)) = hashtext(@trace_id) AND trace IS NOT NULL
+    AND (tenant = @tenant) IS TRUE)
+${jobs.page_of_source};
+
+-- name: list_by_name
+-- The spans come newest first, so this stops reading them when it has a page.
+WITH spans (since, until) AS (
+  SELECT ${job_names.end}, 'infinity'::timestamptz
+  UNION ALL
+  SELECT since, until FROM (SELECT * FROM wakeline.job_names
+                            WHERE tenant = @tenant::text AND since < @before_time
+                            ORDER BY since DESC OFFSET 0) in_order
+  WHERE (@label::text IS NULL OR strpos(labels, E'\n' || lower(@label) || E'\n') > 0)
+    AND (@folder::text IS NULL OR strpos(folders, E'\n' || rtrim(@folder, '/') || '/') > 0)
+    AND (@text::text IS NULL OR strpos(labels, lower(@text)) > 0 OR strpos(others, lower(@text)) > 0)
+), source AS (
+  SELECT j.created_at, j.id FROM spans, LATERAL (
+    SELECT * FROM wakeline.jobs
+    WHERE tenant || '' = @tenant AND ${job_names.is_in_span}
+      AND wakeline.place(created_at, id) < wakeline.place(@before_time, @before_id)
+    ORDER BY wakeline.place(created_at, id) DESC OFFSET 0) j
+  WHERE ${jobs.passes_the_filters} LIMIT @most)
+${jobs.page_of_source};
+
+-- part: most_of_a_state
+-- A filter by name may pass over any number of them.
+CASE WHEN num_nonnulls(@text::text, @label::text, @folder::text) = 0 THEN @most::bigint END
+
 -- name: list_by_state
 WITH source AS (
   SELECT newest.* FROM (SELECT DISTINCT unnest(@states::text[])) wanted (state), LATERAL (
     (SELECT created_at, job_id AS id FROM wakeline.job_leases
      WHERE tenant || ' ' || state = @tenant::text || ' ' || wanted.state
        AND wakeline.place(created_at, job_id) < wakeline.place(@before_time, @before_id)
-     ORDER BY wakeline.place(created_at, job_id) DESC LIMIT @most)
+     ORDER BY wakeline.place(created_at, job_id) DESC
+     LIMIT ${jobs.most_of_a_state})
     UNION ALL
     (SELECT created_at, job_id FROM wakeline.ended_jobs
      WHERE tenant = @tenant AND state = wanted.state
        AND (created_at, job_id) < (@before_time, @before_id)
-     ORDER BY created_at DESC, job_id DESC LIMIT @most)) newest)
+     ORDER BY created_at DESC, job_id DESC LIMIT ${jobs.most_of_a_state})) newest)
 ${jobs.page_of_source};
 
 -- name: list_by_age

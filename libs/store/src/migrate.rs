@@ -42,6 +42,8 @@ const MIGRATIONS: &[Migration] = &[
     migration!(13, "0013", "steps"),
     migration!(14, "0014", "logs"),
     migration!(15, "0015", "accounts"),
+    migration!(16, "0016", "search"),
+    migration!(17, "0017", "deletion"),
 ];
 
 /// One migrator at a time. The key is "wakeline" in ASCII.

@@ -28,7 +28,11 @@ impl Paging {
         };
         let foreign = || BadField::new("page_token", "must come from the previous page");
         Ok(Self {
-            size: if request.size == 0 { USUAL_SIZE } else { request.size.min(500) as usize },
+            size: if request.size == 0 {
+                USUAL_SIZE
+            } else {
+                request.size.min(PageRequest::LARGEST) as usize
+            },
             before: match request.token.as_str() {
                 "" => None,
                 token => Some(position(token).ok_or_else(foreign)?),

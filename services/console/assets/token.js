@@ -2,6 +2,8 @@
 // never in a URL that is sent.
 
 const KEY = "wakeline-token";
+const THIS_TAB = crypto.getRandomValues(new Uint32Array(2)).join();
+const TIME_FOR_OFFERS = 200;
 const tabs = new BroadcastChannel(`wakeline ${location.pathname}`);
 
 export const token = () => sessionStorage.getItem(KEY);
@@ -23,20 +25,27 @@ export function takeSecretFromAddress() {
   return [kind, given.get(kind)];
 }
 
-// A link that is opened in a new tab has no storage of its own, so that tab asks the others.
-export function shareBetweenTabs(changed) {
-  let isAsking = !token();
+// A link that is opened in a new tab has no storage of its own, so that tab asks the others. Of those
+// with the link's tenant, the one that was used last is its opener.
+export function shareBetweenTabs(tenant, changed) {
+  let [usedAt, offers] = [0, token() ? undefined : []];
+  for (const use of ["pointerdown", "keydown"]) addEventListener(use, () => (usedAt = Date.now()), true);
+  const takeTheOpeners = () => {
+    const [opener] = offers.sort((one, other) => other.usedAt - one.usedAt);
+    offers = undefined;
+    if (token()) return;
+    keepToken(opener.secret);
+    changed();
+  };
   tabs.onmessage = ({ data }) => {
-    if (data.ask && token()) {
-      tabs.postMessage({ secret: token() });
-    } else if (data.secret && isAsking && !token()) {
-      isAsking = false;
-      keepToken(data.secret);
-      changed();
+    if (data.asker && token() && (!data.tenant || data.tenant === tenant())) {
+      tabs.postMessage({ to: data.asker, secret: token(), usedAt });
+    } else if (data.to === THIS_TAB && offers?.push(data) === 1) {
+      setTimeout(takeTheOpeners, TIME_FOR_OFFERS);
     } else if (data.signOut) {
       forgetToken();
       changed();
     }
   };
-  if (isAsking) tabs.postMessage({ ask: true });
+  if (offers) tabs.postMessage({ asker: THIS_TAB, tenant: tenant() });
 }

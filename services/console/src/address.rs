@@ -10,7 +10,9 @@ use wakeline_client::{Invalid, PageRequest};
 
 use crate::viewer::{Gap, Seen};
 
-const ROWS: u32 = 25;
+pub const ROWS: u32 = 25;
+/// How many pages can be gone back through. It keeps an address short.
+const TRAIL: usize = 40;
 
 #[derive(Clone)]
 pub struct Address(Vec<(String, String)>);
@@ -43,7 +45,23 @@ impl Address {
     }
 
     pub fn page(&self) -> PageRequest {
-        PageRequest { size: ROWS, token: self.text("page").into() }
+        PageRequest { size: ROWS, token: self.trail().pop().unwrap_or_default().into() }
+    }
+
+    /// The tokens of the pages up to this one. A service's pages lead only one way.
+    fn trail(&self) -> Vec<&str> {
+        self.text("page").split_terminator(',').collect()
+    }
+
+    pub fn older(&self, token: &str) -> Self {
+        let trail = [self.trail(), vec![token]].concat();
+        self.with("page", trail[trail.len().saturating_sub(TRAIL)..].join(","))
+    }
+
+    pub fn newer(&self) -> Self {
+        let mut trail = self.trail();
+        trail.pop();
+        self.with("page", trail.join(","))
     }
 
     /// An empty value unsets it. Any change starts again from the first page.

@@ -5,23 +5,20 @@ use std::collections::BTreeSet;
 use chrono::{TimeDelta, Utc};
 use wakeline_client::{
     Continuation, ContinuationFilter, ContinuationState, HoldStatus, Job, JobFilter, JobId,
-    JobState, Page, Reason, Session, SessionState,
+    JobState, Page, PageRequest, Session, SessionState, advice::Trouble,
 };
 
 use crate::{
-    address::Address,
     parts::held_job,
-    viewer::{SCANNED, Seen, Viewer, newest},
+    viewer::{SCANNED, Seen, Viewer},
 };
 
 /// Only a late result settles a job in doubt, so it is news only for a while.
 const DOUBT_IS_NEWS_FOR: TimeDelta = TimeDelta::hours(24);
 const IN_DOUBT: [JobState; 2] = [JobState::Lost, JobState::OutcomeUnknown];
-/// Of each kind.
-const SHOWN: usize = 3;
 
 pub enum Concern {
-    Wake(Continuation),
+    Wake(Box<Continuation>),
     Job(Box<Job>),
     Hold(Session, HoldStatus),
     Session(Session),
@@ -29,69 +26,70 @@ pub enum Concern {
 
 /// The concerns of one kind.
 pub struct Group {
+    /// Its name in an address.
+    pub key: &'static str,
     pub title: &'static str,
-    /// A list that has them all.
-    pub list: Address,
-    pub count: usize,
-    pub shown: Vec<Concern>,
+    pub concerns: Vec<Concern>,
     /// Everything was looked at.
     pub is_whole: bool,
 }
 
 impl Group {
     fn of<T>(
+        key: &'static str,
         title: &'static str,
-        list: Address,
         seen: &Seen<Page<T>>,
         concerns: impl FnOnce(&[T]) -> Vec<Concern>,
     ) -> Self {
-        let mut shown = seen.as_ref().map(|page| concerns(&page.items)).unwrap_or_default();
-        let count = shown.len();
-        shown.truncate(SHOWN);
+        let concerns = seen.as_ref().map(|page| concerns(&page.items)).unwrap_or_default();
         let is_whole = seen.as_ref().is_ok_and(|page| page.next_token.is_none());
-        Self { title, list, count, shown, is_whole }
+        Self { key, title, concerns, is_whole }
+    }
+
+    fn of_wakes(trouble: Trouble, title: &'static str, seen: &Seen<Page<Continuation>>) -> Self {
+        let now = Utc::now();
+        Self::of(trouble.as_str(), title, seen, |wakes| {
+            let troubled = wakes.iter().filter(|wake| wake.trouble(now) == Some(trouble));
+            troubled.cloned().map(Box::new).map(Concern::Wake).collect()
+        })
     }
 }
 
 pub async fn gather(viewer: &Viewer) -> Vec<Group> {
     use ContinuationState::*;
-    let wakes = |state| {
-        let filter = ContinuationFilter { states: vec![state], ..Default::default() };
-        viewer.wakes(filter, newest(SCANNED))
-    };
+    let wakes = |filter| viewer.wakes(filter, PageRequest::first(SCANNED));
+    let in_states = |states| wakes(ContinuationFilter { states, ..Default::default() });
     let states = IN_DOUBT.to_vec();
-    let (unknown, failed, pending, jobs, sessions) = tokio::join!(
-        wakes(DeliveryUnknown),
-        wakes(Failed),
-        wakes(Pending),
-        viewer.jobs(JobFilter { states, ..Default::default() }, newest(SCANNED)),
+    let (unknown, failed, ready, turns, jobs, sessions) = tokio::join!(
+        in_states(vec![DeliveryUnknown]),
+        in_states(vec![Failed]),
+        in_states(vec![Pending, Claimed]),
+        wakes(ContinuationFilter { only_troubled_turns: true, ..Default::default() }),
+        viewer.jobs(JobFilter { states, ..Default::default() }, PageRequest::first(SCANNED)),
         viewer.open_sessions(),
     );
-    let list = |state: ContinuationState| Address::of("wakes").with("state", state);
-    let doubts = Address::of("jobs").with("state", "lost,outcome_unknown");
     vec![
-        Group::of("Unknown deliveries", list(DeliveryUnknown), &unknown, every_wake),
-        Group::of("Failed wakes", list(Failed), &failed, every_wake),
-        Group::of("Jobs in doubt", doubts, &jobs, recent_doubts),
-        Group::of("Overdue holds", Address::of("holds"), &sessions, overdue_holds),
-        Group::of("Stale sessions", Address::of("sessions"), &sessions, stale_sessions),
-        Group::of("Wakes with an offline host", list(Pending), &pending, |wakes| {
-            waiting_on(wakes, &[Reason::HostOffline])
-        }),
-        Group::of("Parked wakes", list(Pending), &pending, |wakes| {
-            waiting_on(wakes, &[Reason::Paused, Reason::OverBudget])
-        }),
+        Group::of_wakes(Trouble::Unknown, "Unknown deliveries", &unknown),
+        Group::of_wakes(Trouble::Failed, "Failed wakes", &failed),
+        Group::of_wakes(Trouble::TurnErrored, "Turns that ended in an error", &turns),
+        Group::of_wakes(Trouble::TurnNotBegun, "Turns that have not begun", &turns),
+        Group::of("doubts", "Jobs in doubt", &jobs, recent_doubts),
+        Group::of("overdue", "Overdue holds", &sessions, overdue_holds),
+        Group::of("stale", "Stale sessions", &sessions, stale_sessions),
+        Group::of_wakes(Trouble::HostOffline, "Wakes with an offline host", &ready),
+        Group::of_wakes(Trouble::LongWait, "Wakes that have waited long", &ready),
+        Group::of_wakes(Trouble::Parked, "Parked wakes", &ready),
     ]
 }
 
 /// The jobs that the concerns name only by id.
-pub fn jobs_named(groups: &[Group]) -> BTreeSet<JobId> {
+pub fn jobs_named<'a>(concerns: impl Iterator<Item = &'a Concern>) -> BTreeSet<JobId> {
     let job = |concern: &Concern| match concern {
         Concern::Wake(wake) => Some(wake.job_id),
         Concern::Hold(_, HoldStatus { hold, .. }) => held_job(hold),
         Concern::Job(_) | Concern::Session(_) => None,
     };
-    groups.iter().flat_map(|group| &group.shown).filter_map(job).collect()
+    concerns.filter_map(job).collect()
 }
 
 /// Every hold that nobody has released, oldest first.
@@ -100,15 +98,6 @@ pub fn binding_holds(sessions: &[Session]) -> Vec<(&Session, &HoldStatus)> {
     let mut binding: Vec<_> = all.filter(|(_, held)| held.released.is_none()).collect();
     binding.sort_by_key(|(_, held)| held.since);
     binding
-}
-
-fn every_wake(wakes: &[Continuation]) -> Vec<Concern> {
-    wakes.iter().cloned().map(Concern::Wake).collect()
-}
-
-fn waiting_on(wakes: &[Continuation], reasons: &[Reason]) -> Vec<Concern> {
-    let waits = |wake: &&Continuation| wake.known_reason().is_some_and(|it| reasons.contains(&it));
-    wakes.iter().filter(waits).cloned().map(Concern::Wake).collect()
 }
 
 fn recent_doubts(jobs: &[Job]) -> Vec<Concern> {

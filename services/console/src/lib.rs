@@ -1,15 +1,18 @@
-//! The console: a read-only web page.
+//! The console: a web page that shows a tenant, and steers it as far as the viewer may.
 //!
 //! It has no token and stores nothing. The browser loads a shell that holds no data, and then asks for
 //! views with the viewer's token, which is passed on to the services through the public SDK.
 
+mod actions;
 mod address;
 mod attention;
 mod latency;
+mod local;
 mod pages;
 mod parts;
 mod sign_in;
 mod viewer;
+mod whom;
 
 use axum::{
     Router,
@@ -21,14 +24,15 @@ use axum::{
 };
 use wakeline_client::Client;
 
-pub use crate::sign_in::Tickets;
+pub use crate::local::LocalStack;
 use crate::{address::Address, viewer::Viewer};
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
-const FILES: [(&str, &str, &str); 6] = [
+const FILES: [(&str, &str, &str); 7] = [
     ("/", "text/html; charset=utf-8", include_str!("../assets/shell.html")),
     ("/console/console.css", "text/css; charset=utf-8", include_str!("../assets/console.css")),
     ("/console/console.js", SCRIPT, include_str!("../assets/console.js")),
+    ("/console/act.js", SCRIPT, include_str!("../assets/act.js")),
     ("/console/morph.js", SCRIPT, include_str!("../assets/morph.js")),
     ("/console/token.js", SCRIPT, include_str!("../assets/token.js")),
     ("/console/icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
@@ -41,33 +45,44 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 #[derive(Clone)]
 struct Console {
     client: Client,
-    tickets: Option<Tickets>,
+    local: Option<LocalStack>,
+}
+
+impl Console {
+    /// A client that is the viewer, and acts only in the tenant that the address names, if it names one.
+    fn client_for(&self, headers: &HeaderMap, address: &Address) -> Option<Client> {
+        let shown = bearer(headers)?;
+        let token = self.local.as_ref().and_then(|local| local.tickets.token(shown));
+        let client = self.client.with_token(token.as_deref().unwrap_or(shown)).ok()?;
+        let tenant = address.optional("tenant").ok()?;
+        Some(tenant.into_iter().fold(client, Client::in_tenant))
+    }
 }
 
 /// Serves `/` and paths under `/console/`. It uses the client's connections, and never its token.
-pub fn routes(client: Client, tickets: Option<Tickets>) -> Router {
+pub fn routes(client: Client, local: Option<LocalStack>) -> Router {
     let mut router = Router::new()
         .route("/console/view", get(view))
+        .route("/console/act", post(actions::take))
         .route("/console/code", post(sign_in::with_code))
         .route("/console/token", post(sign_in::with_token));
     for (path, kind, text) in FILES {
         router = router.route(path, get(([(header::CONTENT_TYPE, kind)], text)));
     }
-    router.route_layer(map_response(guarded)).with_state(Console { client, tickets })
+    router.route_layer(map_response(guarded)).with_state(Console { client, local })
 }
 
 async fn view(
-    State(Console { client, tickets }): State<Console>,
+    State(console): State<Console>,
     RawQuery(query): RawQuery,
     headers: HeaderMap,
 ) -> Response {
-    let token =
-        |shown: &str| tickets.and_then(|all| all.token(shown)).unwrap_or_else(|| shown.into());
-    let Some(Ok(client)) = bearer(&headers).map(|shown| client.with_token(&token(shown))) else {
+    let address = Address::parse(&query.unwrap_or_default());
+    let Some(client) = console.client_for(&headers, &address) else {
         return refused(StatusCode::UNAUTHORIZED);
     };
-    let viewer = Viewer::new(client);
-    let page = pages::show(&viewer, &Address::parse(&query.unwrap_or_default())).await;
+    let viewer = Viewer::meet(client, &address, console.local.as_ref()).await;
+    let page = pages::show(&viewer, &address).await;
     viewer.refusal().map_or_else(|| Html(page.into_string()).into_response(), refused)
 }
 

@@ -12,7 +12,7 @@ use axum::{
 };
 use wakeline_client::{Code, Error};
 
-use crate::{Console, bearer, refused, viewer::PATIENCE};
+use crate::{Console, LocalStack, bearer, refused, viewer::PATIENCE};
 
 /// What a local stack's tabs keep in place of tokens.
 ///
@@ -38,24 +38,24 @@ impl Tickets {
 
 pub async fn with_code(State(console): State<Console>, headers: HeaderMap) -> Response {
     let client = console.client.with_timeout(PATIENCE);
-    answer(client.redeem_code(bearer(&headers).unwrap_or_default()).await, console.tickets)
+    answer(client.redeem_code(bearer(&headers).unwrap_or_default()).await, console.local)
 }
 
 pub async fn with_token(State(console): State<Console>, headers: HeaderMap) -> Response {
     let token = bearer(&headers).unwrap_or_default();
     let checked = async {
         // Or a stranger could fill the memory with tickets.
-        if console.tickets.is_some() {
+        if console.local.is_some() {
             console.client.with_token(token)?.with_timeout(PATIENCE).tenant(None).await?;
         }
         Ok(token.to_owned())
     };
-    answer(checked.await, console.tickets)
+    answer(checked.await, console.local)
 }
 
-fn answer(token: Result<String, Error>, tickets: Option<Tickets>) -> Response {
-    match (token, tickets) {
-        (Ok(token), Some(tickets)) => tickets.issue(token).into_response(),
+fn answer(token: Result<String, Error>, local: Option<LocalStack>) -> Response {
+    match (token, local) {
+        (Ok(token), Some(local)) => local.tickets.issue(token).into_response(),
         (Ok(token), None) => token.into_response(),
         (Err(error), _) if error.is_retryable() => StatusCode::SERVICE_UNAVAILABLE.into_response(),
         (Err(error), _) if error.code() == Some(Code::PermissionDenied) => {

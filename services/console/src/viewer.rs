@@ -11,12 +11,14 @@ use axum::http::StatusCode;
 use futures::{StreamExt, stream};
 use wakeline_client::{
     Client, Code, Continuation, ContinuationFilter, Error, Job, JobFilter, JobId, Page,
-    PageRequest, Session, SessionFilter,
+    PageRequest, Rights, Session, SessionFilter, Tenant, TenantStatus,
 };
+use wakeline_runner::Spool;
+
+use crate::{LocalStack, address::Address};
 
 pub const PATIENCE: Duration = Duration::from_secs(5);
-/// The largest page that a service gives.
-pub const SCANNED: u32 = 500;
+pub const SCANNED: u32 = PageRequest::LARGEST;
 const SESSIONS_SCANNED: usize = 2000;
 /// A view's calls count against the tenant's quota, which its hosts and runners need too.
 const NAMED_AT_ONCE: usize = 4;
@@ -33,6 +35,7 @@ pub const SESSION_HEALTH: Service = Service("session-health");
 pub enum Gap {
     Unknown(Service),
     Missing,
+    NoSuchPage,
     /// In the address.
     Mistake(String),
 }
@@ -42,18 +45,44 @@ pub type Jobs = BTreeMap<JobId, Job>;
 
 pub struct Viewer {
     pub client: Client,
+    pub tenant: Seen<TenantStatus>,
+    /// None, if they could not be learned.
+    pub rights: Rights,
+    /// What a command must name to act on what is shown. Absent where no command could mean another.
+    pub commands_name: Option<Tenant>,
+    spool: Option<Spool>,
     refusal: OnceLock<StatusCode>,
     failures: Mutex<BTreeMap<Service, String>>,
 }
 
-pub fn newest(size: u32) -> PageRequest {
-    PageRequest { size, token: String::new() }
-}
-
 impl Viewer {
-    pub fn new(client: Client) -> Self {
-        let client = client.with_timeout(PATIENCE);
-        Self { client, refusal: OnceLock::new(), failures: Mutex::default() }
+    /// Asks who the token's holder is.
+    pub async fn meet(client: Client, address: &Address, local: Option<&LocalStack>) -> Self {
+        let mut viewer = Self {
+            client: client.with_timeout(PATIENCE),
+            tenant: Err(Gap::Missing),
+            rights: Rights::default(),
+            commands_name: None,
+            spool: None,
+            refusal: OnceLock::new(),
+            failures: Mutex::default(),
+        };
+        let known = viewer.ask(JOB_EVENTS, viewer.client.whoami()).await;
+        viewer.rights = known.as_ref().map(|(_, rights)| rights.clone()).unwrap_or_default();
+        viewer.tenant = known.map(|(tenant, _)| tenant);
+        // Each service refuses a token that is not of the address's tenant, so that too can be trusted.
+        let name = viewer.tenant.as_ref().ok().map(|tenant| tenant.name.clone());
+        let name = name.or(address.optional("tenant").ok().flatten());
+        match local.filter(|local| name.as_ref().is_some_and(|name| local.is_for(name))) {
+            Some(local) => viewer.spool = local.spool(),
+            None => viewer.commands_name = name.or("TENANT".parse().ok()),
+        }
+        viewer
+    }
+
+    /// Where the job's own log is, if this viewer may read it there.
+    pub fn spool_of(&self, job: &Job) -> Option<&Spool> {
+        self.spool.as_ref().filter(|spool| spool.shows_output(job.work_id()).unwrap_or(false))
     }
 
     /// Set once any service has refused the token. Nothing may be shown then.
@@ -71,6 +100,10 @@ impl Viewer {
         service: Service,
         call: impl Future<Output = Result<T, Error>>,
     ) -> Seen<T> {
+        // One that hangs would cost the view its whole patience at each step.
+        if self.failures().contains_key(&service) {
+            return Err(Gap::Unknown(service));
+        }
         // The client's own deadline does not cover connecting.
         let error = match tokio::time::timeout(PATIENCE, call).await {
             Ok(Ok(answer)) => return Ok(answer),
@@ -79,6 +112,7 @@ impl Viewer {
         };
         match error.code() {
             Some(Code::NotFound) => return Err(Gap::Missing),
+            _ if error.field() == Some("page_token") => return Err(Gap::NoSuchPage),
             Some(Code::InvalidArgument) => return Err(Gap::Mistake(error.to_string())),
             Some(Code::Unauthenticated) => _ = self.refusal.set(StatusCode::UNAUTHORIZED),
             Some(Code::PermissionDenied) => _ = self.refusal.set(StatusCode::FORBIDDEN),
@@ -102,9 +136,7 @@ impl Viewer {
 
     /// Those that can be read. They only put names to ids, so a view does without the rest.
     pub async fn jobs_named(&self, ids: BTreeSet<JobId>) -> Jobs {
-        let named = |id| async move {
-            if self.failures().contains_key(&JOB_EVENTS) { None } else { self.job(id).await.ok() }
-        };
+        let named = |id| async move { self.job(id).await.ok() };
         let found: Vec<_> =
             stream::iter(ids).map(named).buffer_unordered(NAMED_AT_ONCE).collect().await;
         found.into_iter().flatten().map(|job| (job.id, job)).collect()

@@ -31,7 +31,7 @@ use crate::{
 /// All that its database role needs, as the middles of GRANT statements.
 pub const PRIVILEGES: &[&str] = &[
     "SELECT, INSERT, UPDATE, DELETE ON wakeline.jobs, wakeline.job_leases, wakeline.runners",
-    "SELECT, INSERT, DELETE ON wakeline.job_evidence, wakeline.ended_jobs",
+    "SELECT, INSERT, DELETE ON wakeline.job_evidence, wakeline.ended_jobs, wakeline.job_names",
     "SELECT, INSERT ON wakeline.job_notes",
     "SELECT, INSERT, UPDATE, DELETE ON wakeline.job_logs, wakeline.log_usage",
     "EXECUTE ON FUNCTION wakeline.delete_some_of",
@@ -68,6 +68,12 @@ fn start(context: &Context, routes: Routes) -> Routes {
         context.timings.prune_interval(),
         context,
         retention::prune,
+    );
+    context.background.every(
+        "gather jobs' names",
+        jobs::names::PERIOD,
+        context,
+        jobs::names::gather,
     );
     routes
         .add_service(JobServiceServer::new(jobs))

@@ -36,6 +36,7 @@ pub async fn prune(Context { database, timings, .. }: Context) -> Result<(), Sto
             after = in_time(prune_some(&database, kind, age, position)).await?;
         }
     }
+    in_time(database.execute(sql!(job_names::prune, age = interval(timings.keep_keys)))).await?;
     while in_time(tokens::prune_some(&database, timings.keep_evidence)).await? {}
     let age = interval(timings.keep_keys.max(timings.long_grace));
     in_time(database.execute(sql!(runners::prune, age))).await.map(drop)

@@ -1,5 +1,6 @@
 //! The one binary: it parses arguments and wires the parts.
 
+mod help;
 mod serve;
 mod watch;
 
@@ -13,7 +14,7 @@ use tokio::{
     runtime,
     signal::unix::{SignalKind, signal},
 };
-use wakeline_cli::{AcpArgs, ConformanceArgs, DemoArgs, Exit, Globals, Internal};
+use wakeline_cli::{AcpArgs, ConformanceArgs, DemoArgs, Exit, Globals, Internal, Usage};
 use wakeline_server::{Timings, given_as_flags, telemetry, termination};
 use wakeline_session_health::SessionTimings;
 
@@ -31,15 +32,14 @@ struct Arguments {
 enum Command {
     #[command(flatten)]
     User(wakeline_cli::Command),
-    /// Stand between an ACP client and agent on standard input and output, to give the agent wakes
-    /// and session health
+    /// Stand between an ACP client and its agent, to add wakes and session health
     Acp(AcpArgs),
     /// Start the local stack, and return when it is ready
     #[command(next_help_heading = "Timings")]
     Up(AllTimings),
     /// Show the whole story in a scratch home: a real stack, a real job, one wake
     Demo(DemoArgs),
-    /// Put a host through lost messages and crashes, and name each delivery rule that it breaks
+    /// Put a host through lost messages and crashes, and name each rule that it breaks
     ///
     /// The host must attach to WAKELINE_URL with WAKELINE_TOKEN, keep its ledger at WAKELINE_LEDGER,
     /// and start a turn by posting the wake's text to WAKELINE_AGENT_URL. The agent replies with 200
@@ -75,7 +75,9 @@ fn main() -> ExitCode {
     if let Err(error) = wakeline_cli::leave_if_run_as_a_shell() {
         return wakeline_cli::report_failure(&error.into());
     }
-    let matches = Arguments::command().get_matches();
+    let matches = Arguments::command()
+        .try_get_matches()
+        .unwrap_or_else(|_| help::laid_out(Arguments::command()).get_matches());
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let mut runtime = match &arguments.command {
         Command::Serve(args) => args.runtime(),
@@ -93,6 +95,10 @@ fn main() -> ExitCode {
 async fn run(Arguments { command, globals }: Arguments, matches: &ArgMatches) -> Exit {
     // A caller may have left SIGCHLD ignored, and then no child could be waited for.
     let _children = signal(SignalKind::child())?;
+    if globals.tenant().is_some() && !matches!(&command, Command::User(it) if it.takes_a_tenant()) {
+        let why = "this command cannot take --tenant; give it a token of that tenant instead";
+        return Err(Usage(why.into()).into());
+    }
     match command {
         Command::User(command) => command.run(&globals).await,
         Command::Acp(args) => {

@@ -121,8 +121,9 @@ async fn serve_services(services: &[Service], args: ServeArgs, globals: &Globals
     let page = match args.service {
         Which::All => {
             let itself = format!("http://{}", ports.own_address()?);
-            let tickets = args.owner_on_stdout.then(wakeline_console::Tickets::default);
-            wakeline_console::routes(Client::new(&itself, NO_TOKEN)?, tickets)
+            let jobs_dir = args.owner_on_stdout.then(|| globals.home().map(|it| it.jobs_dir()));
+            let local = jobs_dir.transpose()?.map(wakeline_console::LocalStack::new);
+            wakeline_console::routes(Client::new(&itself, NO_TOKEN)?, local)
         }
         _ => Default::default(),
     };

@@ -3,6 +3,7 @@
 use std::fs;
 
 use serde_json::json;
+use wakeline_client::{Evidence, JobEvent, Outcome};
 
 use super::{
     model::Heard,
@@ -71,4 +72,26 @@ async fn without_the_rule_run_names_the_remedy_and_starts_nothing() {
     }
     assert!(!scene.user.project().join("ran").exists());
     assert!(!scene.user.wakeline_home().exists());
+}
+
+#[tokio::test]
+async fn the_advice_for_a_codex_whose_host_is_offline_leads_to_one_turn() {
+    let scene = Scene::new().await;
+    let (mut codex, thread) = scene.conversation(Listening::AsTheDaemon).await;
+    let wake = scene.agent_starts_check(&mut codex, &thread).await;
+    let host = scene.user.json(&["continuation", "show", &wake]).await["host"].clone();
+    scene.user.wakeline(&["down"]).await.ok();
+
+    let deployment = scene.deployment.as_ref().unwrap();
+    let whom = format!("{}:{thread}", host.as_str().unwrap());
+    let job = deployment.job_waking(&whom).await;
+    let log = Evidence { stdout: "< total: 42\n> total: 41".into(), ..Evidence::default() };
+    deployment.client.report_job(JobEvent::ended(job.job, Outcome::exited(1), log)).await.unwrap();
+    let wake = job.continuation.to_string();
+    scene.becomes(&wake, "offline", |it| it["reason"] == "host_offline").await;
+    assert!(scene.user.wakeline(&["doctor"]).await.stdout.contains("which is not attached"));
+
+    assert_eq!(scene.user.json(&["why", &wake]).await["commands"][0], "wakeline up");
+    scene.user.wakeline(&["up"]).await.ok();
+    scene.was_woken_once(&mut codex, &thread, &wake).await;
 }

@@ -29,7 +29,7 @@ context.on("request", (request) => requests.push(request.url()));
 context.on("weberror", (error) => incidents.push(error.error().message));
 context.on("console", (said) => {
   // Tests have tokens refused and servers stopped on purpose.
-  const isExpected = /status of 40[13]|net::ERR_/.test(said.text());
+  const isExpected = /status of 40[139]|net::ERR_/.test(said.text());
   if (said.type() === "error" && !isExpected) incidents.push(said.text());
 });
 
@@ -43,6 +43,14 @@ const actions = {
     await page.bringToFront();
   },
   click: (selector) => page.locator(selector).first().click(),
+  // Opens a link in a new tab, and goes to that.
+  async aside(selector) {
+    const opened = context.waitForEvent("page");
+    await page.locator(selector).first().click({ button: "middle" });
+    page = await opened;
+    await page.bringToFront();
+  },
+  resize: (width, height) => page.setViewportSize({ width, height }),
   fill: (selector, text) => page.fill(selector, text),
   press: (key) => page.keyboard.press(key),
   type: (text) => page.keyboard.insertText(text),

@@ -77,15 +77,18 @@ impl Browser {
     /// In light and dark, and as narrow as a phone. The page and its cards must fit each.
     pub async fn photograph(&mut self, name: &str) {
         let mut grounds = Vec::new();
-        for (look, scheme, width) in
-            [("narrow", "light", 390), ("dark", "dark", 1360), ("light", "light", 1360)]
-        {
+        for (look, scheme, width) in [
+            ("narrow-dark", "dark", 390),
+            ("narrow", "light", 390),
+            ("dark", "dark", 1360),
+            ("light", "light", 1360),
+        ] {
             let path = format!("{}/console-{name}-{look}.png", env!("CARGO_TARGET_TMPDIR"));
             let taken = self.act(json!(["photograph", path, scheme, width])).await;
             assert_eq!(taken["fits"], true, "{name} overflows when {look}");
             grounds.push(taken["ground"].clone());
         }
-        assert_ne!(grounds[1], grounds[2]);
+        assert_ne!(grounds[2], grounds[3]);
     }
 
     /// Checks that no script failed, nothing broke the content security policy, and every request

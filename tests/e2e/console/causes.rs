@@ -66,14 +66,19 @@ async fn explains_a_pause_and_a_budget(scene: &Scene, browser: &mut Browser) {
     scene.finish(first, Outcome::exited(1), evidence).await;
     let second = scene.ran("second", "bot:chat", 0).await;
     browser.click(".brand").await;
-    browser.sees(".concerns h2", &["Parked wakes"]).await;
-    browser.sees(".copy", &["wakeline conversation resume bot:chat"; 2]).await;
+    browser.sees(".concerns h2", &["Turns that ended in an error", "Parked wakes"]).await;
+    browser
+        .sees(
+            "[data-key='Parked wakes'] .copy",
+            &["wakeline conversation resume bot:chat --tenant payments"; 2],
+        )
+        .await;
 
     scene.client.resume_conversation(&chat).await.unwrap();
     scene.reaches(first.continuation, Delivered).await;
     scene.ran("third", "bot:chat", 0).await;
     browser.reads(ENTRY, "has spent its budget of wakes").await;
-    browser.click(".concerns a.conversation").await;
+    browser.click("[data-key='Parked wakes'] a.conversation").await;
     browser.reads(".standing", "Its budget of wakes is spent").await;
     browser.sees(".concerns h3", &["third"]).await;
 

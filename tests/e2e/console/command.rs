@@ -6,7 +6,7 @@ use tokio::{
     io::{AsyncBufReadExt, BufReader},
     net::TcpListener,
 };
-use wakeline_client::{Code, Error, NewJob, Scope};
+use wakeline_client::{Client, Code, Error, NewJob, Scope};
 use wakeline_harness::{User, eventually, http_get, soon, when};
 
 use super::{browser::Browser, scene::Scene};
@@ -32,10 +32,43 @@ async fn the_link_on_the_browsers_command_line_signs_in_once() {
     browser.reads(".standing", "It ended as succeeded (exit code 0)").await;
     browser.reads("[aria-label='Standard output'] samp", "hello").await;
 
+    shows_the_log_and_check_ins_of_a_running_job(&user, &mut browser).await;
+
     browser.click("#sign-out").await;
     browser.open(&link).await;
     browser.reads("#refusal", "That link has been used").await;
     browser.close().await;
+}
+
+#[cfg(target_os = "linux")]
+async fn shows_the_log_and_check_ins_of_a_running_job(user: &User, browser: &mut Browser) {
+    let script = "seq 30000; echo listening; until [ -e go ]; do sleep 0.05; done; exit 1";
+    let options = ["run", "--label", "server", "--ready", "^listening", "sh", "-c", script];
+    let job = user.json(&options).await["job_id"].as_str().unwrap().to_owned();
+    browser.submit("#search", "serv").await;
+    browser.click("td.name a").await;
+    browser.reads("[aria-label='Check-ins']", "ready").await;
+    browser.reads("[aria-label='End of standard output']", "30000\nlistening").await;
+    browser.reads(".facts", user.project().to_str().unwrap()).await;
+    browser.reads(".copy", &format!("wakeline job stop {}", &job[..8])).await;
+    assert!(!browser.texts(".copy").await.concat().contains("--tenant"));
+    assert_eq!(browser.texts(".act").await, [""; 0]);
+    browser.photograph("running").await;
+
+    std::fs::write(user.project().join("go"), "").unwrap();
+    browser.click(".gap a:has-text('lines are left out')").await;
+    browser.submit("input[name=find]", "^15000$").await;
+    browser.reads("[aria-label='stdout: 1 line matches']", "15001").await;
+
+    // Another tenant's job may have the same id, and is not given this machine's log.
+    let token = user.json(&["token", "create", "x", "--tenant", "x", "--scope", "admin"]).await;
+    let (token, stack) = (token["token"].as_str().unwrap(), user.json(&["status"]).await);
+    let url = stack["http_url"].as_str().unwrap();
+    let twin = NewJob { id: job.parse().unwrap(), ..NewJob::new("twin".parse().unwrap()) };
+    Client::new(url, token).unwrap().create_job(twin).await.unwrap();
+    let address = url.replace("http://", "").parse().unwrap();
+    let (_, page) = http_get(address, token, &format!("/console/view?view=log&id={job}")).await;
+    assert!(page.contains("Its log comes with its result"), "{page}");
 }
 
 #[tokio::test]
@@ -50,6 +83,8 @@ async fn a_tab_of_the_local_stack_has_nothing_of_use_to_the_ports_next_owner() {
     browser.sees("h1", &["Nothing needs a person"]).await;
 
     user.json(&["down"]).await;
+    browser.sees("h1", &["Not up to date"]).await;
+    assert_eq!(browser.evaluate("document.title").await, "Not up to date · Wakeline");
     let address = url.replace("http://", "");
     let stranger = TcpListener::bind(&address).await.unwrap();
     let sent = soon("the tab's next request", async {

@@ -53,6 +53,20 @@ impl Scene {
         self.operator.create_token(token).await.unwrap()
     }
 
+    /// Moves a wake's times, and its deliveries', into the past.
+    pub async fn age(&self, ticket: Ticket, by: &str) {
+        let age = format!(
+            "WITH aged AS (
+               UPDATE wakeline.continuations SET pending_since = pending_since - interval '{by}',
+                 updated_at = updated_at - CASE WHEN state = 'delivered' THEN interval '{by}' ELSE '0' END
+               WHERE id = '{}' RETURNING delivery_ids)
+             UPDATE wakeline.deliveries SET claimed_at = claimed_at - interval '{by}'
+             FROM aged WHERE id = ANY(delivery_ids)",
+            ticket.continuation
+        );
+        self.postgres.execute(&age).await.unwrap();
+    }
+
     pub async fn limit(&self, change: QuotaChange) {
         self.operator.set_quota(Some(&self.tenant.parse().unwrap()), change).await.unwrap();
     }

@@ -42,7 +42,7 @@ async fn only_a_live_token_with_the_read_scope_shows_anything() {
 
     browser.open(&format!("{jobs}#token={}", reader.secret)).await;
     browser.sees("td.name", &["payroll"]).await;
-    assert_eq!(browser.evaluate("location.href").await, jobs);
+    assert_eq!(browser.evaluate("location.href").await, format!("{jobs}&tenant=payments"));
     scene.client.revoke_token(None, reader.token.id).await.unwrap();
     browser.reads("#refusal", "was refused").await;
     let left = "[document.body.innerHTML.includes('payroll'), sessionStorage.length]";

@@ -65,7 +65,7 @@ async fn nothing_that_is_wrong_with_wakeline_changes_how_the_command_ends() {
         assert!(ran.stdout == "built\n" && ran.stderr.contains(words), "{ran:#?}");
     };
     let machine = &build.machine;
-    exec(machine, "", ("CI", "true"), "--job must be a job's whole id").await;
+    exec(machine, "", ("CI", "true"), "--job must be a job's id").await;
     exec(machine, &other, ("CI", "true"), "can only report and read job").await;
     exec(machine, &own, ("WAKELINE_TOKEN", ""), "set WAKELINE_TOKEN").await;
     exec(machine, &own, ("WAKELINE_TOKEN", "wl_wrong"), "the token is missing or wrong").await;

@@ -117,7 +117,7 @@ async fn bad_input_is_refused_by_name_before_anything_starts() {
     for (arguments, words) in cases {
         client.call("start_job", arguments).await.refuses(words);
     }
-    client.call("get_job", json!({ "job_id": "../token" })).await.refuses("whole id");
+    client.call("get_job", json!({ "job_id": "../token" })).await.refuses("must be a job's id");
     client.ask("tools/call", json!({ "name": "wake" })).await.unwrap_err();
     assert!(client.read("file:///etc/hostname").await.unwrap_err().contains("no resource"));
     client.close().await;

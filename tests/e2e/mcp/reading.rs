@@ -64,3 +64,22 @@ async fn a_reader_that_cancels_or_leaves_is_woken() {
 
     assert_eq!(scene.wakes_among(&jobs).await, jobs[..3]);
 }
+
+#[tokio::test]
+async fn a_short_id_names_a_job_of_the_conversation_or_of_nobody_and_never_anothers() {
+    let scene = Scene::new().await;
+    let mut client = scene.session();
+    let short = |job: JobId| json!({ "job_id": job.to_string()[..8] });
+    let own = client.start(&format!("echo begun; {HOLD}")).await.job();
+    for tool in ["get_job", "read_job_log", "stop_job"] {
+        client.call(tool, short(own)).await.says(&own.to_string()[..8]);
+    }
+    assert_eq!(scene.services.client.wait_job(own).await.unwrap().state.as_str(), "cancelled");
+
+    let by_hand = scene.user.json(&["run", "--wait", "true"]).await;
+    let by_hand = by_hand["job_id"].as_str().unwrap().parse().unwrap();
+    assert_eq!(client.call("get_job", short(by_hand)).await.job(), by_hand);
+    let anothers = scene.services.job_waking("bot:other").await.job;
+    client.call("get_job", short(anothers)).await.refuses("no job of this conversation");
+    client.close().await;
+}

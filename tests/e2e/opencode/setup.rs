@@ -27,11 +27,12 @@ fn read(user: &User, name: &str) -> String {
     fs::read_to_string(config_file(user, name)).unwrap()
 }
 
-/// What `doctor` says of opencode.
+/// What `doctor` says of opencode's files.
 async fn findings(user: &User) -> Vec<(bool, String)> {
     let findings = user.wakeline(&["doctor", "--json"]).await.json();
     (findings.as_array().unwrap().iter())
         .filter(|it| it["subject"].as_str().unwrap().starts_with("opencode"))
+        .filter(|it| it["detail"] != "it is set up, but was not found on PATH")
         .map(|it| (it["healthy"] == true, it["detail"].as_str().unwrap().to_owned()))
         .collect()
 }

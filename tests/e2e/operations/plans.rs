@@ -207,6 +207,8 @@ async fn work_of_every_kind(stack: &Deployment, host: &TestHost) {
         // This reads the conversation's own history, which its budget bounds, and no other's.
         JobFilter { conversation: Some(former), ..Default::default() },
         JobFilter { states: JobState::ALL.into(), ..Default::default() },
+        JobFilter { trace_id: "a".repeat(32).parse().ok(), ..Default::default() },
+        JobFilter { label: "tests".parse().ok(), ..JobFilter::open() },
     ] {
         client.jobs(filter, PageRequest::default()).await.unwrap();
     }
@@ -223,6 +225,9 @@ async fn work_of_every_kind(stack: &Deployment, host: &TestHost) {
         ContinuationFilter { job_id: Some(job.id), ..Default::default() },
         ContinuationFilter { id_prefix: wake.to_string()[..8].parse().ok(), ..Default::default() },
         ContinuationFilter { states: vec![DeliveryUnknown, Failed], ..Default::default() },
+        ContinuationFilter { trace_id: "a".repeat(32).parse().ok(), ..Default::default() },
+        ContinuationFilter { delivery_id_prefix: "a1b2c3d4".parse().ok(), ..Default::default() },
+        ContinuationFilter { only_troubled_turns: true, ..Default::default() },
     ] {
         client.continuations(filter, PageRequest::default()).await.unwrap();
     }
@@ -248,6 +253,7 @@ async fn work_of_every_kind(stack: &Deployment, host: &TestHost) {
     ] {
         client.sessions(filter, PageRequest::default()).await.unwrap();
     }
+    client.find_conversations(&"form".parse().unwrap()).await.unwrap();
     client.delivery_text(unknown.delivery_id).await.unwrap();
     client.tenant(None).await.unwrap();
 }

@@ -61,6 +61,7 @@ async fn the_commands_for_jobs_tokens_and_the_console_run_as_they_are_written() 
             // and `fleet::restores` restores.
             let run_elsewhere = [
                 "console    ",
+                "console --steer",
                 " drain ",
                 "cargo install",
                 "wakeline.dump",

@@ -20,6 +20,7 @@ mod registration;
 mod resolving;
 mod retention;
 mod schema;
+mod searching;
 mod shared_turns;
 mod traces;
 mod withholding;

@@ -77,6 +77,7 @@ pub const CALLS: &[Call] = &[
     finds("ResolveDelivery", &[], "delivery_id: '$delivery' resolution: RESOLUTION_DELIVERED"),
     makes("GetConversation", &[Read, Wake, Host], "$chat").on_a_host(),
     makes("PauseConversation", &[Host], "$chat").on_a_host(),
+    makes("FindConversations", &[Read], "id_prefix: 'ch'"),
     makes("ResumeConversation", &[Host], "$chat").on_a_host(),
     finds("StopJob", &[Runner], "job_id: '$job' $chat").on_a_host(),
     finds("ReportJobOutput", &[Runner], "event { $ending } stdout: 'built'").for_a_job(),

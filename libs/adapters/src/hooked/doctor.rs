@@ -37,7 +37,8 @@ pub async fn diagnose<A: Hooked + Adapter>(
         |error: crate::Error| Finding::problem(A::NAME, error.to_string(), "correct that");
     let mut findings = vec![check::<A>(env, &expected).unwrap_or_else(problem)];
     if A::profile_of(env).is_ok_and(|profile| has_hooks::<A>(&profile)) {
-        findings.extend(expected.trial.of(A::NAME, &agent, env).await);
+        let tried = expected.trial.of(A::NAME, &agent, env).await;
+        findings.push(tried.unwrap_or_else(|| Finding::set_up_but_missing(A::NAME)));
     }
     findings
 }

@@ -1,19 +1,18 @@
 //! `wakeline continuation`.
 
-mod advice;
 mod resolve;
 mod view;
 
-pub use advice::advice;
 use anyhow::bail;
-pub use view::{json, summary};
+pub use view::{advice, json, status, summary};
 use wakeline_client::{
     Client, Continuation, ContinuationFilter, ContinuationState, HostName, IdPrefix, Job,
-    PageRequest,
+    PageRequest, SearchText,
 };
 
 use crate::{
     Exit, Globals, Usage, ids,
+    job::Finder,
     lists::Limit,
     output::{print, short},
     wake::{self, WakeArgs},
@@ -23,26 +22,27 @@ use crate::{
 pub enum ContinuationCommand {
     /// Wake a conversation when a job ends, or now if it has
     Add {
-        /// The job's id, or the start of it
-        job: IdPrefix,
+        /// The job's label, its id, or the start of its id
+        job: SearchText,
         #[command(flatten)]
         wake: WakeArgs,
     },
-    /// List continuations
+    /// List wakes
     List(ListArgs),
-    /// Show a continuation, what it waits for, and its attempts
+    /// Show a wake, what it waits for, and its attempts
     Show(Named),
-    /// Cancel a wake. Its job goes on
+    /// Drop a wake for good. Its job goes on
     Cancel(Named),
     /// Try a failed wake again
     Retry(Named),
-    /// Settle an unknown delivery, and every continuation in it, on your word
+    /// Settle an unknown delivery, and every wake in it, on your word
     Resolve(resolve::ResolveArgs),
 }
 
 #[derive(clap::Args)]
 pub struct Named {
-    /// The continuation's id, or the start of it
+    /// The wake's id, or the start of it
+    #[arg(value_name = "WAKE")]
     continuation: IdPrefix,
 }
 
@@ -77,23 +77,23 @@ impl ContinuationCommand {
     }
 }
 
-async fn add(job: &IdPrefix, wake: &WakeArgs, globals: &Globals) -> Exit {
+async fn add(job: &SearchText, wake: &WakeArgs, globals: &Globals) -> Exit {
     let Some(wish) = wake.enlist(globals).await? else {
         bail!(Usage(
             "no agent is calling; name the conversation with --wake HOST:CONVERSATION".into()
         ));
     };
     let client = globals.client().await?;
-    let job = ids::job(&client, job).await?;
+    let job = Finder::new(&client, globals)?.named(job).await?;
     let registered = client.register_continuation(job, wish.spec).await?;
     let (id, state) = (registered.id, registered.state);
     let value = serde_json::json!({
         "continuation_id": id, "job_id": job, "state": state, "created": registered.created,
     });
     let words = match registered.created {
-        true => format!("Registered continuation {id}. It is {state}."),
+        true => format!("Registered wake {id}. It is {state}."),
         false => {
-            format!("That job and conversation already have continuation {id}. It is {state}.")
+            format!("That job and conversation already have wake {id}. It is {state}.")
         }
     };
     print(globals, value, words)
@@ -111,7 +111,7 @@ async fn list(args: ListArgs, globals: &Globals) -> Exit {
         },
         host: host.or(args.host).map(|host| wake::real_name(&host, globals)).transpose()?,
         conversation_id,
-        id_prefix: None,
+        ..ContinuationFilter::default()
     };
     let records =
         args.limit.fetch(async |page| client.continuations(filter.clone(), page).await).await?;
@@ -122,7 +122,7 @@ async fn show(named: Named, globals: &Globals) -> Exit {
     let client = globals.client().await?;
     let record =
         client.continuation(ids::continuation(&client, &named.continuation).await?).await?;
-    print(globals, json(&record), view::show(&record))
+    print(globals, json(&record), view::show(&record, globals))
 }
 
 async fn cancel(named: Named, globals: &Globals) -> Exit {
@@ -130,9 +130,9 @@ async fn cancel(named: Named, globals: &Globals) -> Exit {
     let id = ids::continuation(&client, &named.continuation).await?;
     let record = client.cancel_continuation(id).await?;
     let words = match record.state {
-        ContinuationState::Cancelled => format!("Cancelled continuation {}.", short(id)),
+        ContinuationState::Cancelled => format!("Cancelled wake {}.", short(id)),
         state => format!(
-            "Continuation {} is {state}, so its turn may have begun. It is cancelled if none did.",
+            "Wake {} is {state}, so its turn may have begun. It is cancelled if none did.",
             short(id)
         ),
     };
@@ -143,7 +143,7 @@ async fn retry(named: Named, globals: &Globals) -> Exit {
     let client = globals.client().await?;
     let id = ids::continuation(&client, &named.continuation).await?;
     let record = client.retry_continuation(id).await?;
-    print(globals, json(&record), format!("Continuation {} will be offered again.", short(id)))
+    print(globals, json(&record), format!("Wake {} will be offered again.", short(id)))
 }
 
 /// The wakes of a job, and then those of its news.

@@ -12,7 +12,8 @@ use crate::{
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("finding").required(true))]
 pub struct ResolveArgs {
-    /// The continuation's id, or the start of it
+    /// The wake's id, or the start of it
+    #[arg(value_name = "WAKE")]
     continuation: IdPrefix,
 
     /// Its message is in the conversation
@@ -37,7 +38,7 @@ pub async fn resolve(args: ResolveArgs, globals: &Globals) -> Exit {
     let id = ids::continuation(&client, &args.continuation).await?;
     let before = client.continuation(id).await?;
     let Some(delivery) = before.attempts.last().map(|attempt| attempt.delivery_id) else {
-        bail!("continuation {} is {}, and has no delivery to resolve", short(id), before.state);
+        bail!("wake {} is {}, and has no delivery to resolve", short(id), before.state);
     };
     let resolution = match args.delivered {
         true => Resolution::Delivered,
@@ -55,7 +56,7 @@ pub async fn resolve(args: ResolveArgs, globals: &Globals) -> Exit {
     let record = client.continuation(id).await?;
     let mut value = super::json(&record);
     value["resolved"] = json!(members);
-    let mut words = format!("Continuation {} is {}.", short(id), record.state);
+    let mut words = format!("Wake {} is {}.", short(id), record.state);
     if members.len() > 1 {
         words += &format!(" The {} others in its delivery are settled too.", members.len() - 1);
     }

@@ -1,10 +1,17 @@
 //! How continuations print.
 
 use serde_json::{Value, json};
-use wakeline_client::{Attempt, Continuation, GroupName};
+use wakeline_client::{Attempt, Continuation, GroupName, advice::Advice};
 
-use super::advice;
-use crate::output::{ago, fields, if_any, short, state, table};
+use crate::{
+    Globals,
+    output::{ago, fields, if_any, quoted, short, span, state, table, until},
+    story::steps,
+};
+
+pub fn advice(record: &Continuation) -> Advice {
+    record.advice(quoted, &span(record.due_at.map(until).unwrap_or_default()))
+}
 
 pub fn json(record: &Continuation) -> Value {
     json!({
@@ -41,7 +48,7 @@ fn attempt_json(attempt: &Attempt) -> Value {
 
 pub fn list(records: &[Continuation]) -> String {
     if records.is_empty() {
-        return "No continuations.".into();
+        return "No wakes.".into();
     }
     let rows = records.iter().map(|record| {
         let (id, job, whom) = (short(record.id), short(record.job_id), &record.conversation);
@@ -55,15 +62,14 @@ pub fn summary(record: &Continuation) -> String {
     format!("{} for {}: {}", short(record.id), record.conversation, status(record))
 }
 
-pub fn show(record: &Continuation) -> String {
+pub fn show(record: &Continuation, globals: &Globals) -> String {
     let flag = |set: bool, words: &str| if set { words.to_owned() } else { String::new() };
-    let advice = advice(record);
+    let advice = advice(record).in_tenant(globals.tenant(), quoted);
     let facts = fields([
-        ("Continuation", record.id.to_string()),
+        ("Wake", record.id.to_string()),
         ("State", format!("{}, since {}", status(record), ago(record.updated_at))),
-        ("Why", advice.meaning),
+        ("Why", advice.meaning.clone()),
         ("Detail", record.detail.clone()),
-        ("Next", advice.commands.join("  or  ")),
         ("Job", record.job_id.to_string()),
         ("Conversation", record.conversation.to_string()),
         ("Wakes", flag(record.only_on_failure, "only on failure")),
@@ -71,6 +77,8 @@ pub fn show(record: &Continuation) -> String {
         ("Cancel", flag(record.cancel_requested, "asked for; it applies if no turn began")),
         ("Registered", format!("{} by {}", ago(record.created_at), record.registered_by)),
     ]);
+    let facts =
+        if advice.steps.is_empty() { facts } else { format!("{facts}\n\nNext:{}", steps(&advice)) };
     if record.attempts.is_empty() {
         return facts;
     }
@@ -95,7 +103,7 @@ fn attempt(attempt: &Attempt) -> [String; 5] {
     [short(attempt.delivery_id), ago(attempt.claimed_at), attempt.adapter.clone(), answer, detail]
 }
 
-fn status(record: &Continuation) -> String {
+pub fn status(record: &Continuation) -> String {
     with_reason(state(record.state), &record.reason)
 }
 

@@ -139,7 +139,7 @@ pub async fn create(args: CreateArgs, globals: &Globals) -> Exit {
         false => format!("This key found job {id}, which is {}.", found.job.state),
     };
     words += &match wake {
-        Some(wake) => format!("\nIts wake is continuation {wake}."),
+        Some(wake) => format!("\nIts wake is {wake}."),
         None => "\nNo wake was registered.".into(),
     };
     print(globals, value, words)

@@ -8,21 +8,22 @@ use std::{
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use wakeline_client::IdPrefix;
+use wakeline_client::{JobId, SearchText};
 use wakeline_runner::{
     Spool, Stream,
     reading::{Logs, Output, PAGE_BYTES, Printer, Search},
 };
 
+use super::Finder;
 use crate::{
-    Exit, Globals, Usage, ids,
+    Exit, Globals, Usage,
     output::{line, note, print},
 };
 
 #[derive(clap::Args, Clone)]
 pub struct LogsArgs {
-    /// The job's id, or the start of it
-    job: IdPrefix,
+    /// The job's label, its id, or the start of its id [default: this project's latest job]
+    job: Option<SearchText>,
 
     /// Only its standard output. By default each stream is printed to the same one of ours
     #[arg(long, conflicts_with = "stderr")]
@@ -66,12 +67,19 @@ pub struct LogsArgs {
 pub async fn logs(mut args: LogsArgs, globals: &Globals) -> Exit {
     let search = args.search.as_ref().map(|pattern| Search::new(pattern, args.context));
     let search = search.transpose().map_err(|bad| Usage(bad.to_string()))?;
-    let id = match args.job.to_string().parse() {
+    let id = match &args.job {
         // A whole id needs no service, so logs can be read in a sandbox or with the stack down.
-        Ok(whole) => whole,
-        Err(_) => ids::job(&globals.client().await?, &args.job).await?,
+        Some(name) if let Ok(whole) = name.as_str().parse() => whole,
+        name => {
+            let client = globals.client().await?;
+            let finder = Finder::new(&client, globals)?;
+            match name {
+                Some(name) => finder.named(name).await?,
+                None => finder.latest_of_this_project().await?,
+            }
+        }
     };
-    let spool = spool_if_any(globals)?;
+    let spool = globals.spool_if_any()?;
     let logs = match Logs::on_disk(id, spool.as_ref())? {
         Ok(logs) => logs,
         // A late result is a job of its own, whose logs are its parent's.
@@ -105,6 +113,14 @@ pub async fn logs(mut args: LogsArgs, globals: &Globals) -> Exit {
         None => args.print(outputs).await?,
     }
     if globals.json { print(globals, value, "") } else { Ok(ExitCode::SUCCESS) }
+}
+
+/// Prints both streams to standard error until the job is over. Says whether it could.
+pub async fn show_as_it_comes(id: JobId, spool: &Spool) -> bool {
+    let Ok(Ok(logs)) = Logs::on_disk(id, Some(spool)) else { return false };
+    let follow = |output| move || Printer::new(output, 0, false, io::stderr())?.follow();
+    let followers = [logs.stdout, logs.stderr].map(follow).map(tokio::task::spawn_blocking);
+    futures::future::join_all(followers).await.iter().all(|ended| matches!(ended, Ok(Ok(()))))
 }
 
 impl LogsArgs {
@@ -199,10 +215,4 @@ impl Write for LastLines {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
-}
-
-/// Makes none on a machine that has run no job.
-pub fn spool_if_any(globals: &Globals) -> anyhow::Result<Option<Spool>> {
-    let jobs_dir = globals.home()?.jobs_dir();
-    Ok(jobs_dir.exists().then(|| Spool::open(&jobs_dir)).transpose()?)
 }

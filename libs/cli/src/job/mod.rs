@@ -2,17 +2,20 @@
 
 mod elsewhere;
 mod logs;
+mod naming;
 mod view;
 
 use std::time::Duration;
 
 pub use elsewhere::{check_counts, secrets};
-pub use view::{ending, json};
-use wakeline_client::{IdPrefix, JobFilter, JobState, Tenant};
+pub use logs::{LogsArgs, logs, show_as_it_comes};
+pub use naming::Finder;
+pub use view::{ending, json, status, took};
+use wakeline_client::{IdPrefix, JobFilter, JobState, SearchText};
 use wakeline_runner::{reading::Recent, stop_leftovers};
 
 use crate::{
-    Exit, Globals, Usage, ids,
+    Exit, Globals, ids,
     lists::Limit,
     output::{print, short},
     wake,
@@ -32,24 +35,15 @@ pub enum JobCommand {
         limit: Limit,
     },
     /// Show a job, its wakes and its result
-    Show {
-        /// The job's id, or the start of it
-        job: IdPrefix,
-    },
+    Show(Named),
     /// Print or search a job's output
     Logs(logs::LogsArgs),
     /// Stop a job and all its processes
-    Stop {
-        /// The job's id, or the start of it
-        job: IdPrefix,
-    },
+    Stop(Named),
     /// Delete a job's output for good, as after a leak. Its outcome stays. It needs the admin scope
     Purge {
-        /// The job's id, or the start of it. With --tenant, its whole id
+        /// The job's id, or the start of it
         job: IdPrefix,
-        /// Another tenant than your token's, which needs the deployment's token
-        #[arg(long)]
-        tenant: Option<Tenant>,
     },
     /// Announce a job that runs elsewhere
     Create(elsewhere::CreateArgs),
@@ -57,14 +51,20 @@ pub enum JobCommand {
     Report(elsewhere::ReportArgs),
 }
 
+#[derive(clap::Args)]
+pub struct Named {
+    /// The job's label, its id, or the start of its id
+    pub job: SearchText,
+}
+
 impl JobCommand {
     pub async fn run(self, globals: &Globals) -> Exit {
         match self {
             Self::List { state, limit } => list(state, limit, globals).await,
-            Self::Show { job } => show(&job, globals).await,
+            Self::Show(named) => show(named, globals).await,
             Self::Logs(args) => logs::logs(args, globals).await,
-            Self::Stop { job } => stop(&job, globals).await,
-            Self::Purge { job, tenant } => purge(&job, tenant, globals).await,
+            Self::Stop(named) => stop(named, globals).await,
+            Self::Purge { job } => purge(&job, globals).await,
             Self::Create(args) => elsewhere::create(args, globals).await,
             Self::Report(args) => elsewhere::report(args, globals).await,
         }
@@ -78,13 +78,13 @@ async fn list(states: Vec<JobState>, limit: Limit, globals: &Globals) -> Exit {
     print(globals, jobs.iter().map(json).collect(), view::list(&jobs))
 }
 
-async fn show(prefix: &IdPrefix, globals: &Globals) -> Exit {
+async fn show(Named { job }: Named, globals: &Globals) -> Exit {
     let client = globals.client().await?;
-    let job = client.job(ids::job(&client, prefix).await?).await?;
+    let job = client.job(Finder::new(&client, globals)?.named(&job).await?).await?;
     // A job can be seen while the dispatcher is down.
     let brief = client.clone().with_timeout(Duration::from_secs(2));
     let wakes = crate::continuation::of_job(&brief, &job).await.ok();
-    let recent = logs::spool_if_any(globals)?.map_or(Ok(None), |spool| Recent::of(&job, &spool))?;
+    let recent = globals.spool_if_any()?.map_or(Ok(None), |spool| Recent::of(&job, &spool))?;
     let mut value = json(&job);
     value["recent_output"] = recent.as_ref().map(view::recent_json).into();
     value["continuations"] = match &wakes {
@@ -96,9 +96,9 @@ async fn show(prefix: &IdPrefix, globals: &Globals) -> Exit {
     Ok(printed)
 }
 
-async fn stop(prefix: &IdPrefix, globals: &Globals) -> Exit {
+pub async fn stop(Named { job }: Named, globals: &Globals) -> Exit {
     let client = globals.client().await?;
-    let id = ids::job(&client, prefix).await?;
+    let id = Finder::new(&client, globals)?.to_stop(&job).await?;
     let asked = match wake::own_conversation(globals)? {
         Some(own) => client.stop_job_from(id, &own).await?,
         None => client.stop_job(id).await?,
@@ -114,7 +114,7 @@ async fn stop(prefix: &IdPrefix, globals: &Globals) -> Exit {
     };
     // No stop is relayed to a job that has ended or is lost. Its processes may run here all the same.
     if job.state.is_final()
-        && let Some(spool) = logs::spool_if_any(globals)?
+        && let Some(spool) = globals.spool_if_any()?
     {
         if let Some(fate) = stop_leftovers(&spool, id).await? {
             words = format!("{words} {fate}");
@@ -126,17 +126,11 @@ async fn stop(prefix: &IdPrefix, globals: &Globals) -> Exit {
     print(globals, json(&job), words)
 }
 
-async fn purge(prefix: &IdPrefix, tenant: Option<Tenant>, globals: &Globals) -> Exit {
+async fn purge(prefix: &IdPrefix, globals: &Globals) -> Exit {
     let client = globals.client().await?;
-    let id = match tenant {
-        Some(_) => prefix
-            .to_string()
-            .parse()
-            .map_err(|_| Usage("with --tenant, give the job's whole id".into()))?,
-        None => client.job(ids::job(&client, prefix).await?).await?.work_id(),
-    };
-    client.purge_job_output(tenant.as_ref(), id).await?;
-    let was_here = logs::spool_if_any(globals)?.map_or(Ok(false), |spool| spool.purge(id))?;
+    let id = client.job(ids::job(&client, prefix).await?).await?.work_id();
+    client.purge_job_output(None, id).await?;
+    let was_here = globals.spool_if_any()?.map_or(Ok(false), |spool| spool.purge(id))?;
     let (fate, left) = match was_here {
         true => (", and its log on this machine", ""),
         false => ("", "If a runner ran it, that machine still has its log: run this there too. "),

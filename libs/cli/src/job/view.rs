@@ -65,10 +65,9 @@ pub fn list(jobs: &[Job]) -> String {
         return "No jobs.".into();
     }
     let row = |job: &Job| {
-        let name = [&job.label, &job.command].into_iter().find(|name| !name.is_empty());
         let name = match job.parent {
             Some(parent) => format!("└ {parent}").into(),
-            None => console::truncate_str(name.map_or(job.key.as_str(), |name| name), 60, "…"),
+            None => console::truncate_str(job.name(), 60, "…"),
         };
         [short(job.id), status(job), ago(job.known_since()), took(job), name.into_owned()]
     };
@@ -114,7 +113,7 @@ pub fn show(job: &Job, wakes: Option<&[Continuation]>, recent: Option<&Recent>) 
     }
 }
 
-fn status(job: &Job) -> String {
+pub fn status(job: &Job) -> String {
     let outcome = job.outcome.as_ref().filter(|_| job.check_in().is_none());
     outcome.map_or_else(|| state(job.status()), ending)
 }
@@ -128,7 +127,7 @@ pub fn ending(outcome: &Outcome) -> String {
     }
 }
 
-fn took(job: &Job) -> String {
+pub fn took(job: &Job) -> String {
     let duration = match &job.outcome {
         Some(outcome) => outcome.duration,
         None => job.started_at.map(since),

@@ -1,11 +1,13 @@
 //! `wakeline session`.
 
+mod coverage;
 mod view;
 mod why;
 
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+pub use coverage::note_what_is_left_out;
 use wakeline_client::{
     Client, Conversation, ConversationId, HostName, PageRequest, RuntimeId, Session, SessionFilter,
 };
@@ -129,6 +131,7 @@ pub async fn find(typed: &str, client: &Client, globals: &Globals) -> Result<Opt
 }
 
 async fn list(args: ListArgs, client: &Client, globals: &Globals) -> Exit {
+    let is_of_everything = args.host.is_none() && args.runtime.is_none();
     let filter = SessionFilter {
         host: args.host.map(|host| real_name(&host, globals)).transpose()?,
         runtime_id: args.runtime,
@@ -137,7 +140,11 @@ async fn list(args: ListArgs, client: &Client, globals: &Globals) -> Exit {
     };
     let sessions =
         args.limit.fetch(async |page| client.sessions(filter.clone(), page).await).await?;
-    print(globals, sessions.iter().map(view::json).collect(), view::list(&sessions))
+    let printed = print(globals, sessions.iter().map(view::json).collect(), view::list(&sessions));
+    if is_of_everything {
+        note_what_is_left_out(client, globals).await;
+    }
+    printed
 }
 
 async fn close(session: &Session, force: bool, client: &Client, globals: &Globals) -> Exit {

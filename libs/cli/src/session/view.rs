@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use wakeline_client::{HoldStatus, Session};
 
-use crate::output::{ago, fields, if_any, span, state, table, until};
+use crate::output::{ago, fields, if_any, quoted, span, state, table, until};
 
 pub fn json(session: &Session) -> Value {
     let hold = |status: &HoldStatus| {
@@ -68,7 +68,7 @@ pub fn show(session: &Session) -> String {
     let facts = fields([
         ("Session", session.conversation.to_string()),
         ("State", state(session.state)),
-        ("Why", super::why::advice(session).meaning),
+        ("Why", session.advice(quoted).meaning),
         ("Runtime", format!("{}, generation {}", session.runtime_id, session.generation)),
         ("Loaded", ago(session.loaded_at)),
         ("Last close", format!("{}{}", session.close_problem, next.unwrap_or_default())),

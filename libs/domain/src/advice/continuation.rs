@@ -1,35 +1,78 @@
-use super::{Advice, Quote, short};
-use crate::{Continuation, ContinuationState, Reason, TurnState};
+use super::{Advice, Quote, Step, built_in, short};
+use crate::{Continuation, ContinuationState, Conversation, Reason, TurnState};
 
 impl Continuation {
     /// `due_in` is the time until `due_at`, in words.
     pub fn advice(&self, quote: Quote, due_in: &str) -> Advice {
+        Advice::new(meaning(self, due_in), self.steps(quote))
+    }
+
+    /// The first leads to a wake, where any can.
+    fn steps(&self, quote: Quote) -> Vec<Step> {
         use ContinuationState::*;
-        let id = short(self.id);
-        let commands = match (self.state, self.known_reason()) {
-            (Waiting, _) => vec![format!("why {}", short(self.job_id))],
-            (Pending, Some(Reason::HostOffline)) => {
-                vec!["doctor".into(), format!("continuation cancel {id}")]
+        let (id, job) = (short(self.id), short(self.job_id));
+        let name = quote(self.conversation.to_string());
+        let cancel = Step::new(
+            format!("continuation cancel {id}"),
+            "Drops this wake for good. The job's result is kept.",
+        );
+        let elsewhere = Step::new(
+            format!("continuation add {job} --wake HOST:CONVERSATION"),
+            "Wakes another conversation with the result. This wake stays until you cancel it.",
+        );
+        let retry = |effect| Step::new(format!("continuation retry {id}"), effect);
+        match (self.state, self.known_reason()) {
+            (Waiting, _) => vec![Step::look(format!("why {job}"))],
+            (Pending, Some(Reason::HostOffline)) if !self.detail.is_empty() => {
+                vec![Step::look(format!("why {name}")), elsewhere, cancel]
             }
-            (Pending, Some(Reason::EarlierDelivery)) => {
-                vec!["continuation list --state claimed,delivery_unknown".into()]
+            (Pending, Some(Reason::HostOffline)) if built_in(&self.conversation.host).is_some() => {
+                let up = "Starts the host. Run it on the agent's machine.";
+                vec![Step::on_a_machine("up", up), elsewhere, cancel]
             }
+            (Pending, Some(Reason::HostOffline | Reason::Busy | Reason::Backoff)) => {
+                vec![elsewhere, cancel]
+            }
+            (Pending, Some(Reason::EarlierDelivery)) => vec![Step::look(format!(
+                "continuation list --state claimed,delivery_unknown --conversation {name}"
+            ))],
             (Pending, Some(Reason::Paused | Reason::OverBudget)) => {
-                vec![format!("conversation resume {}", quote(self.conversation.to_string()))]
+                vec![self.conversation.resuming(quote)]
             }
-            (Pending, Some(Reason::Group)) => vec!["continuation list --state waiting".into()],
-            (Failed, _) => vec![format!("continuation retry {id}")],
-            (DeliveryUnknown, _) => ["--delivered", "--not-delivered --force"]
-                .map(|word| format!("continuation resolve {id} {word}"))
-                .into(),
+            (Pending, Some(Reason::Group)) => {
+                vec![Step::look(format!("continuation list --state waiting --conversation {name}"))]
+            }
+            (Failed, Some(Reason::Refused | Reason::HostUnsupported)) => {
+                vec![elsewhere, cancel, retry("Fails again, unless you have mended the cause.")]
+            }
+            (Failed, _) => vec![retry("Offers it to its host again."), elsewhere, cancel],
+            (DeliveryUnknown, _) => vec![
+                Step::new(
+                    format!("continuation resolve {id} --delivered"),
+                    "If it is there. If it is not, this drops the wake.",
+                ),
+                Step::new(
+                    format!("continuation resolve {id} --not-delivered --force"),
+                    "If it is not there. If it is, this starts a second turn.",
+                ),
+            ],
+            (Delivered, _) if self.troubled_turn().is_some() => {
+                vec![Step::look(format!("job show {job}"))]
+            }
             _ => Vec::new(),
-        };
-        Advice::new(meaning(self, due_in), commands)
+        }
     }
 
     /// Its reason, unless that is one of a later release.
     pub fn known_reason(&self) -> Option<Reason> {
         self.reason.as_deref()?.parse().ok()
+    }
+}
+
+impl Conversation {
+    pub fn resuming(&self, quote: Quote) -> Step {
+        let resume = format!("conversation resume {}", quote(self.to_string()));
+        Step::new(resume, "Lets all of its wakes come now.")
     }
 }
 
@@ -42,10 +85,14 @@ fn meaning(record: &Continuation, due_in: &str) -> String {
         (Claimed, _) => "The host has the offer, and has not answered yet.",
         (Delivered, _) => match turn {
             Some(turn) if turn.state == TurnState::Queued && turn.detail.is_empty() => {
-                "The agent has it, and its turn has not begun."
+                "The agent has it, and its turn has not begun. Open the conversation to let it."
             }
             Some(turn) if turn.state == TurnState::Queued => {
                 return format!("The agent has it, and its turn has not begun: {}", turn.detail);
+            }
+            Some(turn) if turn.state == TurnState::Errored => {
+                "The agent has it. Its turn ended in an error. It is never sent again, so tell the \
+                 agent to go on."
             }
             _ => "The agent has it. It is never sent again.",
         },
@@ -72,7 +119,7 @@ fn meaning(record: &Continuation, due_in: &str) -> String {
         }
         (_, Some(Reason::HostOffline)) => {
             let host = &record.conversation.host;
-            return format!("No host named {host} is attached. It is woken when one is.");
+            return format!("No host named {host} is attached. Start it, and the wake comes.");
         }
         (_, Some(Reason::Busy)) => "Its conversation cannot take a turn yet. It comes when it can.",
         (_, Some(Reason::Backoff)) => "The host failed to start the turn, and will be asked again.",

@@ -47,7 +47,7 @@ pub fn tool() -> Tool {
 
 pub async fn refresh(request: &Request<'_>) -> Result<CallToolResult> {
     let client = request.installation.running_client()?;
-    let job = client.job(request.arguments::<Named>()?.id()?).await?;
+    let job = client.job(request.arguments::<Named>()?.id(&client, request).await?).await?;
     let conversation = request.installation.caller(request.call)?.conversation;
     let logs = Logs::of(&job, Some(&request.installation.spool()?)).ok();
     let tail = |stream| {

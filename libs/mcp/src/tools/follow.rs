@@ -87,8 +87,9 @@ pub fn tools() -> [Tool; 4] {
 
 pub async fn get(request: &Request<'_>) -> Result<CallToolResult> {
     let Awaited { job, wait } = request.arguments()?;
-    let (id, wait) = (job.id()?, Wait::time_or(wait.as_ref(), Duration::ZERO)?);
+    let wait = Wait::time_or(wait.as_ref(), Duration::ZERO)?;
     let client = request.installation.client().await?;
+    let id = job.id(&client, request).await?;
     let mut job = client.job(id).await?;
     if !wait.is_zero() && !job.state.is_final() {
         let reader =
@@ -101,9 +102,10 @@ pub async fn get(request: &Request<'_>) -> Result<CallToolResult> {
 }
 
 pub async fn stop(request: &Request<'_>) -> Result<CallToolResult> {
-    let id = request.arguments::<Named>()?.id()?;
+    let job = request.arguments::<Named>()?;
     let conversation = request.installation.caller(request.call)?.conversation;
     let client = request.installation.client().await?;
+    let id = job.id(&client, request).await?;
     let wakes = wakes_of(&client, client.job(id).await?.id).await?;
     let asked = match &conversation {
         Some(own) if wakes.own(Some(own)).is_some() => client.stop_job_from(id, own).await?,

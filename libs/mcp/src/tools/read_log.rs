@@ -80,8 +80,8 @@ pub async fn read(request: &Request<'_>) -> Result<CallToolResult> {
     // Some models fill in every argument.
     let search = search.filter(|pattern| !pattern.is_empty());
     let search = search.map(|pattern| Search::new(&pattern, context)).transpose()?;
-    let id = job.id()?;
     let client = request.installation.client().await?;
+    let id = job.id(&client, request).await?;
     let job = client.job(id).await?;
     let logs = Logs::anywhere(&job, Some(&request.installation.spool()?), &client).await?;
     let answer = move || {

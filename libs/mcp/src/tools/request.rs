@@ -2,12 +2,12 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use rmcp::{RoleServer, model::InputResponses, schemars::JsonSchema, service::RequestContext};
 use serde::{Deserialize, de::DeserializeOwned};
-use wakeline_client::JobId;
+use wakeline_client::{Client, IdPrefix, JobFilter, JobId, PageRequest};
 
-use super::{arguments, unowned::Unowned};
+use super::{arguments, unowned::Unowned, wakes_of};
 use crate::{Call, Installation, receipts::Receipts};
 
 pub struct Request<'a> {
@@ -30,12 +30,41 @@ impl Request<'_> {
 #[derive(Deserialize, JsonSchema)]
 #[schemars(crate = "rmcp::schemars")]
 pub struct Named {
-    /// The job's whole id.
+    /// The job's id, or the start of it.
     job_id: String,
 }
 
 impl Named {
-    pub fn id(&self) -> Result<JobId> {
-        self.job_id.trim().parse().context("job_id must be a job's whole id; see list_jobs")
+    /// One process's ids lie close together, so a short one must never lead to another conversation's job.
+    pub async fn id(&self, client: &Client, request: &Request<'_>) -> Result<JobId> {
+        let typed = self.job_id.trim();
+        if let Ok(whole) = typed.parse() {
+            return Ok(whole);
+        }
+        let prefix: IdPrefix = typed
+            .parse()
+            .context("job_id must be a job's id, or the start of it; see list_jobs")?;
+        let starting = JobFilter { id_prefix: Some(prefix.clone()), ..JobFilter::default() };
+        let ids = async |filter| {
+            let page = client.jobs(filter, PageRequest::first(2)).await?;
+            anyhow::Ok(Vec::from_iter(page.items.iter().map(|job| job.id)))
+        };
+        let mut found = match request.installation.caller(request.call)?.conversation {
+            conversation @ Some(_) => ids(JobFilter { conversation, ..starting.clone() }).await?,
+            None => request.unowned.latest().into_iter().filter(|id| prefix.begins(id.0)).collect(),
+        };
+        if found.is_empty() && prefix.is_distinctive() {
+            for id in ids(starting).await? {
+                found.extend(wakes_of(client, id).await?.0.is_empty().then_some(id));
+            }
+        }
+        match found[..] {
+            [only] => Ok(only),
+            [] => bail!(
+                "no job of this conversation has an id that starts with {typed}; see list_jobs, \
+                 or give another conversation's job by its whole id"
+            ),
+            _ => bail!("more than one job's id starts with {typed}; give more of it"),
+        }
     }
 }

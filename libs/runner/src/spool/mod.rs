@@ -111,6 +111,16 @@ impl Spool {
         SEARCHED.iter().map(|part| self.path(part, id)).find(|path| path.exists()).map(JobDir::new)
     }
 
+    pub fn has(&self, id: JobId) -> bool {
+        self.find(id).is_some()
+    }
+
+    /// Whether the job ran here, and does not keep its output out of its result.
+    pub fn shows_output(&self, id: JobId) -> io::Result<bool> {
+        let Some(dir) = self.find(id) else { return Ok(false) };
+        Ok(dir.read::<stored::StoredJob>()?.intact().is_some_and(|record| !record.no_tail))
+    }
+
     /// Creates a job's folder and returns its lock, which is held before the runner can see it.
     pub(crate) fn admit(&self, id: JobId, record: &stored::StoredJob) -> io::Result<File> {
         if let Ok(space) = File::open(&self.dir).and_then(Space::at)

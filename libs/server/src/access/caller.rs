@@ -48,7 +48,7 @@ pub struct Caller {
 impl Caller {
     /// Whoever holds the deployment's token.
     pub(crate) fn operator() -> Result<Self, Invalid> {
-        Ok(Self::service("default".parse()?, "owner"))
+        Ok(Self::service(Tenant::OF_THE_DEPLOYMENT.parse()?, "owner"))
     }
 
     /// The deployment itself, acting within a tenant.

@@ -22,7 +22,9 @@ pub use caller::{Caller, Credential};
 use opentelemetry::context::FutureExt;
 pub use secrets::{DeploymentToken, Secret};
 pub use tokens::Tokens;
-use tonic::{Code, Status};
+use tonic::{Code, Status, metadata::MetadataMap};
+use wakeline_domain::Tenant;
+use wakeline_proto::{BadField, TENANT_METADATA, parse};
 
 use self::{refusals::Origin, rules::Rule, tokens::OpenCall};
 pub(crate) use self::{refusals::Refusals, workloads::Workloads};
@@ -104,11 +106,23 @@ async fn pass(
 ) -> Result<Response, ApiError> {
     open_call.as_ref().map_or(Ok(()), OpenCall::must_have_room)?;
     rule.ok_or(ApiError::UnknownCall)?.check(&caller)?;
-    request.extensions_mut().insert(caller);
+    let tenant = caller.acting_in(tenant_named(request.headers())?)?;
+    request.extensions_mut().insert(Caller { tenant, ..caller });
     match open_call {
         Some(open_call) => revocable::run(open_call, request, next).await,
         None => Ok(next.run(request).await),
     }
+}
+
+fn tenant_named(headers: &HeaderMap) -> Result<Option<Tenant>, BadField> {
+    if !headers.contains_key(TENANT_METADATA) {
+        return Ok(None);
+    }
+    let metadata = MetadataMap::from_headers(headers.clone());
+    let name = metadata.get_bin(TENANT_METADATA).and_then(|it| it.to_bytes().ok());
+    let name = name.and_then(|bytes| String::from_utf8(bytes.into()).ok());
+    let name = name.ok_or_else(|| BadField::new(TENANT_METADATA, "must be UTF-8, in base64"))?;
+    parse(&name, TENANT_METADATA).map(Some)
 }
 
 /// `call` is absent over plain HTTP.
@@ -134,7 +148,8 @@ fn refuse_over_http(status: Status) -> Response {
         }
         Code::PermissionDenied => StatusCode::FORBIDDEN,
         Code::ResourceExhausted => StatusCode::TOO_MANY_REQUESTS,
-        Code::Unimplemented => StatusCode::NOT_FOUND,
+        Code::Unimplemented | Code::NotFound => StatusCode::NOT_FOUND,
+        Code::InvalidArgument => StatusCode::BAD_REQUEST,
         _ => StatusCode::SERVICE_UNAVAILABLE,
     };
     (code, why).into_response()

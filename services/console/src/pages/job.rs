@@ -2,19 +2,20 @@
 
 use maud::{Markup, html};
 use wakeline_client::{
-    Artifact, Continuation, ContinuationFilter, Evidence, Failure, Job, JobId, Passage, Validation,
-    advice::short,
+    Artifact, Continuation, ContinuationFilter, ContinuationState, Evidence, Failure, Job, JobId,
+    Passage, Validation, advice::short,
 };
 use wakeline_evidence::excerpt_of;
-use wakeline_runner::Stream;
+use wakeline_runner::{Stream, reading::Recent};
 
 use super::{heading, log};
 use crate::{
     address::Address,
     parts::{
-        account::Account,
-        card, copyable, facts, job_name, link, nothing, or_gap, pill, quotation, said,
+        account::{Account, Beside, entries, wake_entry},
+        card, copyable, facts, link, nothing, or_gap, pill, quotation, said,
         tables::{self, ran_for},
+        time::ago,
         timeline::{self, timeline},
         verbatim,
     },
@@ -35,20 +36,25 @@ pub async fn show(viewer: &Viewer, address: &Address) -> Seen<Markup> {
     };
 
     let may_have_wakes = !wakes.as_ref().is_ok_and(|page| page.items.is_empty());
+    let troubles = troubles(viewer, &job, wakes.iter().flat_map(|page| &page.items));
     let wakes = or_gap(wakes.map(|page| table(&page.items, &job)));
     Ok(html! {
-        (heading("Job", job_name(&job), pill(job.status())))
-        (Account::of_job(&job, may_have_wakes).banner())
+        (heading("Job", job.name(), pill(job.status())))
+        (Account::of_job(viewer, &job, may_have_wakes).banner())
         div.columns {
             div.stack {
+                (troubles)
                 (card("Wakes", "", wakes))
                 @if let Some(wakes) = late_wakes {
                     (card("Late result", pill(job.result().state.as_str()), wakes))
                 }
+                (check_ins(&job))
                 @if let Some(evidence) = &job.result().evidence {
                     (left_behind(job.id, evidence))
                 } @else if job.state.is_final() {
                     (card("Output", "", nothing("Its output is no longer kept.")))
+                } @else {
+                    (so_far(viewer, &job).await)
                 }
             }
             div.stack {
@@ -57,6 +63,53 @@ pub async fn show(viewer: &Viewer, address: &Address) -> Seen<Markup> {
             }
         }
     })
+}
+
+/// The wakes of an ended job that have not led to a turn, each with its cause.
+fn troubles<'a>(
+    viewer: &Viewer,
+    job: &Job,
+    wakes: impl Iterator<Item = &'a Continuation>,
+) -> Markup {
+    let has_had_no_turn = |wake: &&Continuation| match wake.state {
+        ContinuationState::Waiting => false,
+        ContinuationState::Delivered => wake.troubled_turn().is_some(),
+        _ => true,
+    };
+    let jobs = Jobs::from([(job.id, job.clone())]);
+    let entry = |wake| wake_entry(viewer, wake, &jobs, Beside::ItsConversation);
+    entries("Why it has not woken its agent", wakes.filter(has_had_no_turn).map(entry).collect())
+}
+
+fn check_ins(job: &Job) -> Markup {
+    let items = Vec::from_iter(job.check_ins().map(|it| {
+        html! {
+            li {
+                a href=(Address::of_one("job", it.id)) { (pill(it.status())) }
+                small { (ago(it.known_since())) }
+                (quotation(it.outcome.as_ref().map_or("", |outcome| &outcome.detail)))
+            }
+        }
+    }));
+    html! { @if !items.is_empty() { (card("Check-ins", "", html! { ul.items { @for it in items { (it) } } })) } }
+}
+
+/// Of a job that is running on the console's own machine.
+async fn so_far(viewer: &Viewer, job: &Job) -> Markup {
+    let (id, job, spool) = (job.id, job.clone(), viewer.spool_of(job).cloned());
+    let recent = tokio::task::spawn_blocking(move || Recent::of(&job, &spool?).ok()?).await;
+    let Ok(Some(Recent { stdout, stderr, .. })) = recent else { return html! {} };
+    html! {
+        @for (title, stream, text) in
+            [("End of standard output", Stream::Stdout, stdout), ("End of standard error", Stream::Stderr, stderr)]
+        {
+            @if !text.trim().is_empty() { (card(title, whole_log(id, stream), verbatim(&text))) }
+        }
+    }
+}
+
+fn whole_log(id: JobId, stream: Stream) -> Markup {
+    link(log::place(id, stream, 0), "Read and search the log")
 }
 
 fn table(wakes: &[Continuation], job: &Job) -> Markup {
@@ -97,13 +150,17 @@ fn output(title: &str, id: JobId, stream: Stream, passages: &[Passage]) -> Marku
         let text = String::from_iter(run.iter().map(|passage| passage.text.as_str()));
         html! {
             @if omitted_lines > 0 {
-                p.gap { "Lines left out: " (omitted_lines) ", from offset " (omitted_offset) }
+                p.gap {
+                    a href=(log::place(id, stream, omitted_offset)) {
+                        (omitted_lines) @if omitted_lines == 1 { " line is" } @else { " lines are" } " left out here"
+                    }
+                }
             }
-            @if !text.is_empty() { (verbatim(&text)) }
+            @if !text.trim().is_empty() { (verbatim(&text)) }
         }
     });
-    let whole = link(log::place(id, stream, 0), "Read and search the log");
-    html! { @if !passages.is_empty() { (card(title, whole, html! { @for run in runs { (run) } })) } }
+    let has_any = passages.iter().any(|it| it.omitted_lines > 0 || !it.text.trim().is_empty());
+    html! { @if has_any { (card(title, whole_log(id, stream), html! { @for run in runs { (run) } })) } }
 }
 
 fn checks(report: &Validation) -> Markup {

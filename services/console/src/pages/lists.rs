@@ -2,8 +2,8 @@
 
 use maud::{Markup, html};
 use wakeline_client::{
-    ContinuationFilter, ContinuationState, HoldCategory, JobFilter, JobState, Session,
-    SessionFilter,
+    ContinuationFilter, ContinuationState, Conversation, HoldCategory, HostName, JobFilter,
+    JobState, Session, SessionFilter, limits,
 };
 
 use crate::{
@@ -14,6 +14,7 @@ use crate::{
         held_job, nothing, or_gap, tables,
     },
     viewer::{Seen, Viewer},
+    whom::Whom,
 };
 
 const HOLDS_SHOWN: usize = 100;
@@ -27,17 +28,21 @@ fn list(title: &str, choices: Markup, boxes: Markup, rows: Seen<Markup>) -> Mark
 
 pub async fn wakes(viewer: &Viewer, address: &Address) -> Markup {
     let rows = async {
+        let whom = Whom::typed(viewer, address.text("host"), address.text("conversation")).await?;
         let filter = ContinuationFilter {
             states: chosen(address, "state")?,
-            job_id: None,
-            host: address.optional("host")?,
-            conversation_id: address.optional("conversation")?,
+            host: whom.host.clone(),
+            conversation_id: whom.id.clone(),
             id_prefix: address.optional("id")?,
+            ..Default::default()
         };
-        wake_rows(viewer, filter, address).await
+        let rows = wake_rows(viewer, filter, address).await?;
+        Ok(
+            html! { (other_hosts(&whom, |host| of_host(address, host, "conversation", &whom))) (rows) },
+        )
     };
     let rows = rows.await;
-    let fields = [("host", "Host"), ("conversation", "Conversation id"), ("id", "Wake id")];
+    let fields = [("host", "Host"), ("conversation", "Conversation"), ("id", "Wake id")];
     let states = choices(address, "state", "all", ContinuationState::ALL);
     list("Wakes", states, boxes(address, &fields), rows)
 }
@@ -55,35 +60,83 @@ pub async fn wake_rows(
 
 pub async fn jobs(viewer: &Viewer, address: &Address) -> Markup {
     let rows = async {
-        let filter = JobFilter {
+        let mut whom = Whom::typed(viewer, "", address.text("conversation")).await?;
+        whom.host = whom.host.or(whom.hosts.first().cloned());
+        let conversation = match (whom.host.clone(), whom.id.clone()) {
+            (Some(host), Some(id)) => Some(Conversation { host, id }),
+            (None, None) => None,
+            _ => return Ok(tables::jobs(&[])),
+        };
+        let its_id = whom.id.as_ref().map_or("", |id| id.as_str());
+        let mut filter = JobFilter {
             states: chosen(address, "state")?,
             key: address.optional("key")?,
-            open_on_runner: None,
-            conversation: address.optional("conversation")?,
+            text: address.optional("name")?,
+            conversation,
             id_prefix: address.optional("id")?,
+            ..Default::default()
         };
+        // The hash that `run` adds to a key is left out of a search by name.
+        if let Some(key) = filter.text.take_if(|text| is_a_whole_key(text.as_str())) {
+            filter.key = key.as_str().parse().ok();
+        }
         let page = viewer.jobs(filter, address.page()).await?;
-        Ok(html! { (tables::jobs(&page.items)) (pager(address, page.next_token.as_deref())) })
+        Ok(html! {
+            (other_hosts(&whom, |host| address.with("conversation", format!("{host}:{its_id}"))))
+            (tables::jobs(&page.items))
+            (pager(address, page.next_token.as_deref()))
+        })
     };
     let rows = rows.await;
-    let fields = [("key", "Key"), ("conversation", "Host:conversation"), ("id", "Job id")];
+    let mut fields =
+        vec![("name", "Label or key"), ("conversation", "Conversation"), ("id", "Job id")];
+    fields.extend((!address.text("key").is_empty()).then_some(("key", "Whole key")));
     list("Jobs", choices(address, "state", "all", JobState::ALL), boxes(address, &fields), rows)
+}
+
+fn is_a_whole_key(text: &str) -> bool {
+    let hash = text.rsplit_once('@').map_or(text.replace('-', ""), |(_, hash)| hash.into());
+    text.len() <= limits::NAME_BYTES
+        && hash.len() == 32
+        && hash.bytes().all(|it| it.is_ascii_hexdigit())
+}
+
+/// The same list for one host. `field` is the filter that holds the conversation's id.
+fn of_host(address: &Address, host: &HostName, field: &str, whom: &Whom) -> Address {
+    address.with("host", host).with(field, whom.id.as_ref().map_or("", |id| id.as_str()))
+}
+
+/// A short name may stand for several hosts, and a list is of one.
+fn other_hosts(whom: &Whom, list_of: impl Fn(&HostName) -> Address) -> Markup {
+    html! {
+        @if let (Some(shown), [_, others @ ..]) = (&whom.host, &whom.hosts[..]) {
+            @if !others.is_empty() {
+                p.gap {
+                    "These are of " bdi { (shown) } ". The name also fits"
+                    @for host in others { " " a.id href=(list_of(host)) { bdi { (host) } } }
+                }
+            }
+        }
+    }
 }
 
 pub async fn sessions(viewer: &Viewer, address: &Address) -> Markup {
     let rows = async {
+        let whom = Whom::typed(viewer, address.text("host"), address.text("id")).await?;
         let filter = SessionFilter {
-            host: address.optional("host")?,
+            host: whom.host.clone(),
             runtime_id: address.optional("runtime")?,
-            id_prefix: address.optional("id")?,
+            id_prefix: whom.id.clone(),
             include_closed: address.text("show") == "all",
         };
         let page = viewer.sessions(filter, address.page()).await?;
         let rows = session_rows(viewer, &page.items).await;
-        Ok(html! { (rows) (pager(address, page.next_token.as_deref())) })
+        Ok(
+            html! { (other_hosts(&whom, |host| of_host(address, host, "id", &whom))) (rows) (pager(address, page.next_token.as_deref())) },
+        )
     };
     let rows = rows.await;
-    let fields = [("host", "Host"), ("id", "Conversation id"), ("runtime", "Runtime")];
+    let fields = [("host", "Host"), ("id", "Conversation"), ("runtime", "Runtime")];
     list("Sessions", choices(address, "show", "open", &["all"]), boxes(address, &fields), rows)
 }
 

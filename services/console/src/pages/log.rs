@@ -1,4 +1,4 @@
-//! The copy of a job's log: a page of one stream, or what a search finds in both.
+//! A job's log: a page of one stream, or what a search finds in both.
 
 use std::io;
 
@@ -12,7 +12,7 @@ use wakeline_runner::{
 use super::heading;
 use crate::{
     address::Address,
-    parts::{card, job_name, link, nothing, pill, verbatim},
+    parts::{card, link, nothing, pill, verbatim},
     viewer::{Gap, JOB_EVENTS, Seen, Viewer},
 };
 
@@ -25,7 +25,7 @@ pub fn place(id: JobId, stream: Stream, offset: u64) -> Address {
 pub async fn show(viewer: &Viewer, address: &Address) -> Seen<Markup> {
     let job = viewer.job(address.required("id")?).await?;
     let read = async {
-        match Logs::anywhere(&job, None, &viewer.client).await {
+        match Logs::anywhere(&job, viewer.spool_of(&job), &viewer.client).await {
             Err(ReadError::Service(error)) => Err::<_, Error>(error),
             logs => Ok(logs.ok()),
         }
@@ -41,8 +41,8 @@ pub async fn show(viewer: &Viewer, address: &Address) -> Seen<Markup> {
     };
     let (search_here, pattern) = (Address::of_one("log", job.id), address.text("find"));
     Ok(html! {
-        (heading("Log", job_name(&job), pill(job.status())))
-        // A log does not change, and is costly to fetch.
+        (heading("Log", job.name(), pill(job.status())))
+        // An ended job's log does not change, and is costly to fetch.
         form.boxes action=(search_here) data-final[job.state.is_final()] {
             input name="find" value=(pattern) placeholder="A regular expression"
                 aria-label="Search the log" autocomplete="off" spellcheck="false";

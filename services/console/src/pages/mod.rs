@@ -10,12 +10,12 @@ mod wake;
 
 use futures::{FutureExt, future::BoxFuture};
 use maud::{Markup, html};
-use wakeline_client::TenantStatus;
+use wakeline_client::{Scope, Tenant};
 
 use crate::{
     address::Address,
     parts::or_gap,
-    viewer::{Gap, JOB_EVENTS, Seen, Viewer},
+    viewer::{Gap, Seen, Viewer},
 };
 
 /// Each is a view, its title, and the view of one of its rows.
@@ -28,9 +28,10 @@ const TABS: [(&str, &str, &str); 5] = [
 ];
 
 pub async fn show(viewer: &Viewer, address: &Address) -> Markup {
-    let tenant = viewer.ask(JOB_EVENTS, viewer.client.tenant(None)).boxed().shared();
     let body: BoxFuture<'_, Seen<Markup>> = match address.text("view") {
-        "" | "overview" => overview::show(viewer, tenant.clone()).map(Ok).boxed(),
+        _ if matches!(viewer.tenant, Err(Gap::Missing)) => return of_another_tenant(address),
+        "" | "overview" => overview::show(viewer).map(Ok).boxed(),
+        "attention" => overview::all_of_a_kind(viewer, address).boxed(),
         "wakes" => lists::wakes(viewer, address).map(Ok).boxed(),
         "jobs" => lists::jobs(viewer, address).map(Ok).boxed(),
         "sessions" => lists::sessions(viewer, address).map(Ok).boxed(),
@@ -42,9 +43,9 @@ pub async fn show(viewer: &Viewer, address: &Address) -> Markup {
         "conversation" => conversation::show(viewer, address).boxed(),
         _ => async { Err(Gap::Mistake("The console has no such page.".into())) }.boxed(),
     };
-    let (tenant, body) = tokio::join!(tenant, body);
+    let body = body.await;
     html! {
-        (bar(address, tenant.ok()))
+        (bar(viewer, address))
         main {
             div.failures {
                 @for (service, how) in viewer.failures() {
@@ -56,10 +57,27 @@ pub async fn show(viewer: &Viewer, address: &Address) -> Markup {
     }
 }
 
-fn bar(address: &Address, tenant: Option<TenantStatus>) -> Markup {
+fn of_another_tenant(address: &Address) -> Markup {
+    html! {
+        main {
+            h1 { "This address is another tenant's" }
+            section.standing.doubt {
+                p.meaning {
+                    "It is for " bdi { (address.text("tenant")) } ", and this tab's token is not. "
+                    "Open a link of that tenant from " code { "wakeline console" } ", or "
+                    a.id href=(Address::of("overview")) { "go to your own overview" } "."
+                }
+            }
+        }
+    }
+}
+
+fn bar(viewer: &Viewer, address: &Address) -> Markup {
+    let tenant = viewer.tenant.as_ref().ok().map(|tenant| &tenant.name);
+    let only_reads = viewer.rights.scopes == [Scope::Read];
     let view = address.text("view");
     html! {
-        header.bar {
+        header.bar data-tenant=[tenant.map(Tenant::as_str).or(Some(address.text("tenant")).filter(|it| !it.is_empty()))] {
             a.brand href=(Address::of("overview")) { img src="console/icon.svg" alt=""; "Wakeline" }
             nav aria-label="Views" {
                 @for (tab, title, row) in TABS {
@@ -69,11 +87,14 @@ fn bar(address: &Address, tenant: Option<TenantStatus>) -> Markup {
             }
             form role="search" action=(Address::of("search")) {
                 input #search name="q" value=(address.text("q")) aria-label="Search"
-                    placeholder="Id, key or conversation" autocomplete="off" spellcheck="false";
+                    placeholder="Label, id or conversation" autocomplete="off" spellcheck="false";
                 kbd { "/" }
             }
             span.tenant title="The token's tenant" {
-                @if let Some(tenant) = tenant { bdi { (tenant.name) } }
+                @if let Some(tenant) = tenant { bdi { (tenant) } }
+            }
+            @if only_reads {
+                small.reading title="To act from here, run: wakeline console --steer" { "read-only" }
             }
             button #sign-out type="button" { "Sign out" }
         }

@@ -1,59 +1,93 @@
 //! The first page: what needs a person, and then how things are going.
 
 use maud::{Markup, html};
-use wakeline_client::{ContinuationFilter, ContinuationState, Health, TenantStatus};
+use wakeline_client::{ContinuationFilter, ContinuationState, Health, PageRequest, TenantStatus};
 
 use crate::{
-    address::Address,
+    address::{Address, ROWS},
     attention::{self, Concern, Group},
     latency,
     parts::{
-        account::Account,
-        card, conversation_link, figure, hold_name, job_name, link, meter, name_among, nothing,
-        or_gap, pill, shell_word, tables,
+        account::{Account, Beside, entries, wake_entry},
+        card, conversation_link, figure,
+        filters::pager,
+        hold_name, link, meter, nothing, or_gap, pill, shell_word, tables,
         time::{ago, rough},
     },
-    viewer::{Jobs, SESSION_HEALTH, Seen, Viewer, newest},
+    viewer::{Gap, Jobs, SESSION_HEALTH, Seen, Viewer},
 };
 
 const CHARTED: u32 = 100;
 const LATEST: u32 = 8;
+/// Of each kind of concern.
+const SHOWN: usize = 3;
+const NOT_ALL_SEEN: &str = "None seen, but not all could be checked.";
 
-pub async fn show(viewer: &Viewer, tenant: impl Future<Output = Seen<TenantStatus>>) -> Markup {
+pub async fn show(viewer: &Viewer) -> Markup {
     let states = vec![ContinuationState::Delivered];
-    let (groups, delivered, latest, health, tenant) = tokio::join!(
+    let (groups, delivered, latest, health) = tokio::join!(
         attention::gather(viewer),
-        viewer.wakes(ContinuationFilter { states, ..Default::default() }, newest(CHARTED)),
-        viewer.wakes(ContinuationFilter::default(), newest(LATEST)),
+        viewer.wakes(
+            ContinuationFilter { states, ..Default::default() },
+            PageRequest::first(CHARTED)
+        ),
+        viewer.wakes(ContinuationFilter::default(), PageRequest::first(LATEST)),
         viewer.ask(SESSION_HEALTH, viewer.client.health(None)),
-        tenant,
     );
-    let mut named = attention::jobs_named(&groups);
+    let mut named =
+        attention::jobs_named(groups.iter().flat_map(|it| it.concerns.iter().take(SHOWN)));
     named.extend(latest.iter().flat_map(|page| &page.items).map(|wake| wake.job_id));
     let jobs = viewer.jobs_named(named).await;
 
     let latest = or_gap(latest.map(|page| tables::wakes(&page.items, &jobs)));
     let chart = or_gap(delivered.map(|page| latency::chart(&page.items)));
-    let verdict =
-        html! { @if let Ok(it) = &health { (pill(if it.busy { "busy" } else { "idle" })) } };
+    let verdict = html! {
+        @if let Ok(it) = &health { span.assurance { (pill(if it.busy { "busy" } else { "idle" })) } }
+    };
     html! {
-        h1 { (headline(&groups)) }
+        h1 data-when-stale="Not up to date" { (headline(&groups)) }
         div.columns {
             div.stack {
-                (concerns(&groups, &jobs))
+                (concerns(viewer, &groups, &jobs))
                 (card("Latest wakes", link(Address::of("wakes"), "All wakes"), latest))
             }
             div.stack {
                 (card("Wake latency", "From due to accepted", chart))
-                (card("Open work", "", or_gap(tenant.map(open_work))))
+                (card("Open work", "", or_gap(viewer.tenant.clone().map(open_work))))
                 (card("Session health", verdict, or_gap(health.map(session_health))))
             }
         }
     }
 }
 
+/// Every concern of one kind.
+pub async fn all_of_a_kind(viewer: &Viewer, address: &Address) -> Seen<Markup> {
+    let groups = attention::gather(viewer).await;
+    let group = groups.iter().find(|group| group.key == address.text("kind"));
+    let group = group.ok_or(Gap::Mistake("The console has no such page.".into()))?;
+    let first = match &*address.page().token {
+        "" => 0,
+        token => token.parse().map_err(|_| Gap::NoSuchPage)?,
+    };
+    let shown = Vec::from_iter(group.concerns.iter().skip(first).take(ROWS as usize));
+    let jobs = viewer.jobs_named(attention::jobs_named(shown.iter().copied())).await;
+    let next = Some(first.saturating_add(ROWS as usize)).filter(|it| *it < group.concerns.len());
+    let count =
+        format!("{}{} in all", if group.is_whole { "" } else { "At least " }, group.concerns.len());
+    Ok(html! {
+        h1 { (group.title) }
+        (entries(&count, shown.iter().map(|it| concern(viewer, it, &jobs)).collect()))
+        @if shown.is_empty() {
+            div.assurance {
+                (nothing(if group.is_whole { "There are no more." } else { NOT_ALL_SEEN }))
+            }
+        }
+        (pager(address, next.map(|it| it.to_string()).as_deref()))
+    })
+}
+
 fn headline(groups: &[Group]) -> String {
-    let count: usize = groups.iter().map(|group| group.count).sum();
+    let count: usize = groups.iter().map(|group| group.concerns.len()).sum();
     let things = if count == 1 { "thing needs" } else { "things need" };
     match (count, groups.iter().all(|group| group.is_whole)) {
         (0, true) => "Nothing needs a person".into(),
@@ -63,55 +97,52 @@ fn headline(groups: &[Group]) -> String {
     }
 }
 
-fn concerns(groups: &[Group], jobs: &Jobs) -> Markup {
-    if groups.iter().all(|group| group.count == 0 && group.is_whole) {
+fn concerns(viewer: &Viewer, groups: &[Group], jobs: &Jobs) -> Markup {
+    if groups.iter().all(|group| group.concerns.is_empty() && group.is_whole) {
         let words = "No wake is stuck, no job is in doubt, and every session is accounted for.";
-        return html! { section.standing.good { p.meaning { (words) } } };
+        return html! { section.standing.good.assurance { p.meaning { (words) } } };
     }
     html! {
         section.card.concerns aria-label="What needs a person" {
-            @for group in groups.iter().filter(|group| group.count > 0 || !group.is_whole) {
+            @for group in groups.iter().filter(|group| !group.concerns.is_empty() || !group.is_whole) {
                 section data-key=(group.title) {
                     header {
                         h2 { (group.title) }
-                        @if group.count > 0 {
-                            span.count { (group.count) @if !group.is_whole { "+" } }
+                        @if !group.concerns.is_empty() {
+                            span.count { (group.concerns.len()) @if !group.is_whole { "+" } }
                         }
-                        @if group.count > group.shown.len() { (link(group.list.clone(), "See all")) }
+                        @if group.concerns.len() > SHOWN { (link(Address::of("attention").with("kind", group.key), "See all")) }
                     }
-                    @for it in &group.shown { (concern(it, jobs)) }
-                    @if group.count == 0 { (nothing("None seen, but not all could be checked.")) }
+                    @for it in group.concerns.iter().take(SHOWN) { (concern(viewer, it, jobs)) }
+                    @if group.concerns.is_empty() { (nothing(NOT_ALL_SEEN)) }
                 }
             }
         }
     }
 }
 
-fn concern(concern: &Concern, jobs: &Jobs) -> Markup {
+fn concern(viewer: &Viewer, concern: &Concern, jobs: &Jobs) -> Markup {
     match concern {
-        Concern::Wake(wake) => {
-            let name = link(Address::of_one("wake", wake.id), name_among(jobs, wake.job_id));
-            let subject = html! { h3 { (name) } (conversation_link(&wake.conversation)) };
-            Account::of_wake(wake, None).entry(&wake.id.to_string(), subject, ago(wake.updated_at))
-        }
+        Concern::Wake(wake) => wake_entry(viewer, wake, jobs, Beside::ItsConversation),
         Concern::Job(job) => {
-            let subject = html! { h3 { (link(Address::of_one("job", job.id), job_name(job))) } };
+            let subject = html! { h3 { (link(Address::of_one("job", job.id), job.name())) } };
             let when = ago(job.ended_at.unwrap_or(job.created_at));
-            let account = Account::new(job.state.as_str(), job.advice(true));
+            let account = Account::new(viewer, job.state.as_str(), job.advice(true));
             account.entry(&job.id.to_string(), subject, when)
         }
         Concern::Hold(session, held) => {
             let (name, whose) = (hold_name(&held.hold, jobs), &session.conversation);
             let subject = html! { h3 { (name) } (conversation_link(whose)) };
             let when = html! { "held for " (rough(held.age)) };
-            let account = Account::new("overdue", session.overdue_advice(&held.hold, shell_word));
+            let account =
+                Account::new(viewer, "overdue", session.overdue_advice(&held.hold, shell_word));
             account.entry(&format!("{whose} {}", held.hold), subject, when)
         }
         Concern::Session(session) => {
             let whose = &session.conversation;
             let subject = html! { h3 { (conversation_link(whose)) } };
             let when = html! { "loaded " (ago(session.loaded_at)) };
-            let account = Account::new("stale", session.advice(shell_word));
+            let account = Account::new(viewer, "stale", session.advice(shell_word));
             account.entry(&whose.to_string(), subject, when)
         }
     }
@@ -149,7 +180,7 @@ fn session_health(health: Health) -> Markup {
             (figure("Turns running", health.active_prompts))
             (figure("Runtimes", runtimes))
         }
-        dl.facts {
+        dl.facts.assurance {
             (figure("Background work", if health.active_work { "Yes" } else { "None" }))
             (figure("Reporting", pill(health.active_work_reporting.as_str())))
         }

@@ -9,7 +9,7 @@ use crate::{
     latency,
     parts::{
         account::Account,
-        card, conversation_link, copyable, facts, job_name, link, or_gap, pill, said,
+        card, conversation_link, copyable, facts, link, or_gap, pill, said,
         time::span,
         timeline::{self, timeline},
         verbatim,
@@ -22,7 +22,7 @@ pub async fn show(viewer: &Viewer, address: &Address) -> Seen<Markup> {
     let wake = viewer.ask(DISPATCHER, viewer.client.continuation(id)).await?;
     let (job, text) = tokio::join!(viewer.job(wake.job_id), text_sent(viewer, &wake, wanted));
 
-    let name = job.as_ref().map_or_else(|_| short(wake.job_id), |job| job_name(job).into());
+    let name = job.as_ref().map_or_else(|_| short(wake.job_id), |job| job.name().into());
     let mut moments = job.as_ref().map(timeline::of_job).unwrap_or_default();
     moments.extend(timeline::of_wake(&wake));
     let scope = match wake.attempts.len() {
@@ -31,7 +31,7 @@ pub async fn show(viewer: &Viewer, address: &Address) -> Seen<Markup> {
     };
     Ok(html! {
         (heading("Wake", &name, pill(wake.state.as_str())))
-        (Account::of_wake(&wake, job.as_ref().ok()).banner())
+        (Account::of_wake(viewer, &wake, job.as_ref().ok()).banner())
         div.columns {
             div.stack { (card("Timeline", scope, timeline(moments))) (text) }
             div.stack { (card("Details", "", details(&wake, &name))) }
@@ -46,7 +46,7 @@ fn details(wake: &Continuation, job: &str) -> Markup {
         ("Job", Some(link(Address::of_one("job", wake.job_id), job))),
         ("Latency", latency::of(wake).map(span).and_then(said)),
         ("Registered by", said(&wake.registered_by)),
-        ("Wakes", only_if(wake.only_on_failure, "Only on failure")),
+        ("Comes", only_if(wake.only_on_failure, "Only on failure")),
         ("Kind", only_if(wake.record_only, "A notice, which starts no turn")),
         ("Cancel", only_if(wake.cancel_requested, "Applies if no turn began")),
         ("Wake id", Some(copyable(wake.id))),

@@ -55,8 +55,9 @@ pub fn pager(address: &Address, next_token: Option<&str>) -> Markup {
         @if !is_first || next_token.is_some() {
             nav.pager aria-label="Pages" {
                 @if !is_first { a href=(address.with("page", "")) { "Newest" } }
+                @if !is_first { a rel="prev" href=(address.newer()) { "Newer" } }
                 @if let Some(token) = next_token {
-                    a rel="next" href=(address.with("page", token)) { "Older" }
+                    a rel="next" href=(address.older(token)) { "Older" }
                 }
             }
         }

@@ -11,7 +11,8 @@ use std::fmt::Display;
 
 use maud::{Markup, Render, html};
 use wakeline_client::{
-    Conversation, Hold, HoldCategory, HostName, Job, JobId, Outcome, advice::short,
+    Conversation, Hold, HoldCategory, HostName, JobId, Outcome,
+    advice::{built_in, short},
 };
 
 use crate::{
@@ -61,6 +62,11 @@ pub fn or_gap(part: Seen<Markup>) -> Markup {
     part.unwrap_or_else(|gap| match gap {
         Gap::Unknown(service) => nothing(&format!("Unknown until {} answers.", service.0)),
         Gap::Missing => nothing("This tenant has no such record, or it is no longer kept."),
+        Gap::NoSuchPage => html! {
+            p.nothing.mistake role="alert" {
+                "This address names no page of the list. " button.first type="button" { "Show the newest" }
+            }
+        },
         Gap::Mistake(words) => html! { p.nothing.mistake role="alert" { (words) } },
     })
 }
@@ -115,15 +121,8 @@ pub fn shell_word(name: String) -> String {
     shlex::try_quote(&name).map(String::from).unwrap_or_default()
 }
 
-pub fn job_name(job: &Job) -> &str {
-    [&job.label, &job.command]
-        .into_iter()
-        .find(|it| !it.is_empty())
-        .map_or(job.key.as_str(), |it| it)
-}
-
 pub fn name_among(jobs: &Jobs, id: JobId) -> String {
-    jobs.get(&id).map_or_else(|| format!("job {}", short(id)), |job| job_name(job).into())
+    jobs.get(&id).map_or_else(|| format!("job {}", short(id)), |job| job.name().into())
 }
 
 /// The exit code, the signal and the reason, as far as it has them.
@@ -150,12 +149,8 @@ pub fn conversation_link(conversation: &Conversation) -> Markup {
 
 /// A built-in host's name ends in a hash, which would crowd the conversation's id out of a row.
 fn abridged(host: &HostName) -> String {
-    match host.as_str().rsplit_once('-') {
-        Some((kind, hash)) if hash.len() >= 12 && hash.bytes().all(|it| it.is_ascii_hexdigit()) => {
-            format!("{kind}-{}…", &hash[..4])
-        }
-        _ => host.to_string(),
-    }
+    built_in(host)
+        .map_or_else(|| host.to_string(), |(agent, hash)| format!("{agent}-{}…", &hash[..4]))
 }
 
 pub fn held_job(hold: &Hold) -> Option<JobId> {

@@ -5,8 +5,7 @@ use maud::{Markup, html};
 use wakeline_client::{Continuation, HoldStatus, Job, Session, advice::short};
 
 use super::{
-    account::troubled_turn,
-    conversation_link, ending, hold_name, job_name, link, meter, name_among, nothing, pill, spaced,
+    conversation_link, ending, hold_name, link, meter, name_among, nothing, pill, spaced,
     time::{ago, between, rough, span},
 };
 use crate::{address::Address, latency, viewer::Jobs};
@@ -44,10 +43,10 @@ pub fn wakes(wakes: &[Continuation], jobs: &Jobs) -> Markup {
         html! {
             tr data-key=(wake.id) {
                 td.name { (link(Address::of_one("wake", wake.id), name_among(jobs, wake.job_id))) }
-                td {
+                td.state {
                     (pill(wake.state.as_str()))
                     @if let Some(reason) = &wake.reason { " " small { (spaced(reason)) } }
-                    @if let Some(turn) = troubled_turn(wake) { " " small.late { "turn " (turn.state) } }
+                    @if let Some(turn) = wake.troubled_turn() { " " small.late { "turn " (turn.state) } }
                 }
                 td { (conversation_link(&wake.conversation)) }
                 td.id { (short(wake.id)) }
@@ -75,10 +74,10 @@ pub fn jobs(jobs: &[Job]) -> Markup {
                     @let page = Address::of_one("job", job.id);
                     @match job.parent {
                         Some(it) => { "└ " (link(page, it)) }
-                        None => (link(page, job_name(job))),
+                        None => (link(page, job.name())),
                     }
                 }
-                td {
+                td.state {
                     (pill(job.status()))
                     @if let (Some(outcome), None) = (&job.outcome, job.check_in()) { " " small { (ending(outcome)) } }
                 }

@@ -9,7 +9,10 @@ use wakeline_server::{ApiError, Caller, OrStatus};
 use wakeline_store::in_time;
 
 use crate::{
-    conversations::steer::{self, Steer},
+    conversations::{
+        find,
+        steer::{self, Steer},
+    },
     keys::ConversationRef,
     replica::Dispatcher,
 };
@@ -55,6 +58,17 @@ impl ConversationService for Dispatcher {
         caller.must_see(&conversation.1.host)?;
         let status = in_time(steer::status(&self.context, &conversation)).await;
         Ok(Response::new(GetConversationResponse { status: Some(status.or_status()?.into()) }))
+    }
+
+    async fn find_conversations(
+        &self,
+        request: Request<FindConversationsRequest>,
+    ) -> Answer<FindConversationsResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let prefix = parse(&request.id_prefix, "id_prefix").or_status()?;
+        let found = in_time(find::by_prefix(&self.context, &caller.tenant, &prefix)).await;
+        let statuses = found.or_status()?.into_iter().map(Into::into).collect();
+        Ok(Response::new(FindConversationsResponse { statuses }))
     }
 
     async fn pause_conversation(

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tonic::{Request, Response, Status, Streaming};
-use wakeline_domain::{Conversation, Job, NewJob, limits};
+use wakeline_domain::{Conversation, Job, JobFilter, NewJob, limits};
 use wakeline_proto::{
     BadField, duration, if_set, optional, parse, required,
     v1::{job_service_server::JobService, *},
@@ -184,7 +184,14 @@ impl JobService for Jobs {
 
     async fn list_jobs(&self, request: Request<ListJobsRequest>) -> Answer<ListJobsResponse> {
         let (caller, request) = Caller::of(request)?;
-        let (filter, page) = request.try_into().or_status()?;
+        let (mut filter, page): (JobFilter, _) = request.try_into().or_status()?;
+        // A job's token may only learn that job's whole id from its start.
+        if let Some(own) = caller.rights.job {
+            if !filter.id_prefix.is_some_and(|prefix| prefix.begins(own.0)) {
+                return Err(ApiError::OneJob(own).into());
+            }
+            filter.id_prefix = own.to_string().parse().ok();
+        }
         let paging = Paging::new(&page).or_status()?;
         let list = list::page(&self.context.database, &caller.tenant, &filter, &paging);
         let page = in_time(list).await.or_status()?;

@@ -103,7 +103,8 @@ impl TenantService for Tenants {
         let (caller, request) = Caller::of(request)?;
         let status = quotas::status(&self.0.database, tenant_of(&caller, &request.tenant)?);
         let status = Some(in_time(status).await.or_status()?.into());
-        Ok(Response::new(GetTenantResponse { status }))
+        let caller_rights = Some(Rights::clone(&caller.rights).into());
+        Ok(Response::new(GetTenantResponse { status, caller_rights }))
     }
 
     async fn update_tenant(

@@ -1,6 +1,6 @@
 //! A page of a tenant's jobs.
 
-use wakeline_domain::{Job, JobFilter, JobId, Page, Tenant};
+use wakeline_domain::{Job, JobFilter, JobId, JobState, Page, Tenant};
 use wakeline_store::{Database, Paging, StoreError, column, sql};
 
 use super::read::{JobRow, news_of};
@@ -29,17 +29,26 @@ pub async fn page(
                 runner_id = filter.open_on_runner.as_ref().map(|runner| runner.as_str()),
                 host = filter.conversation.as_ref().map(|one| one.host.as_str()),
                 conversation_id = filter.conversation.as_ref().map(|one| one.id.as_str()),
+                text = filter.text.as_ref().map(|text| text.as_str()),
+                label = filter.label.as_ref().map(|label| label.as_str()),
+                folder = filter.folder.as_ref().map(|folder| folder.as_str()),
+                trace_id = filter.trace_id.as_ref().map(|id| id.as_str()),
                 with_news = filter.key.is_some() || filter.id_prefix.is_some(),
             )
             .fetch_all(&mut *tx)
             .await?
         };
     }
+    let is_by_name = filter.text.is_some() || filter.label.is_some() || filter.folder.is_some();
+    let is_common = |state: &JobState| matches!(state, JobState::Succeeded | JobState::Failed);
+    let has_rare_states = !filter.states.is_empty() && !filter.states.iter().any(is_common);
     let rows = match filter {
         JobFilter { key: Some(_), .. } => rows_of!(list_by_key),
         JobFilter { open_on_runner: Some(_), .. } => rows_of!(list_on_runner),
         JobFilter { conversation: Some(_), .. } => rows_of!(list_of_conversation),
         JobFilter { id_prefix: Some(_), .. } => rows_of!(list_by_id),
+        JobFilter { trace_id: Some(_), .. } => rows_of!(list_of_trace),
+        _ if is_by_name && !has_rare_states => rows_of!(list_by_name),
         _ if filter.states.is_empty() => rows_of!(list_by_age),
         _ => rows_of!(list_by_state),
     };

@@ -5,6 +5,7 @@ pub mod finish;
 pub mod list;
 pub mod locked;
 pub mod logs;
+pub mod names;
 pub mod news;
 mod publish;
 pub mod read;

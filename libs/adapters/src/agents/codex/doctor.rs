@@ -65,7 +65,11 @@ pub async fn diagnose(env: &Env, cwd: &Path) -> Vec<Finding> {
         Err(problem) => {
             let finding = Finding::problem(PROGRAM, problem.to_string(), problem.remedy());
             // Not everyone uses Codex.
-            vec![Finding { healthy: matches!(problem, Unreachable::Missing), ..finding }]
+            let is_unused = check_server(&location.profile).is_none();
+            vec![Finding {
+                healthy: matches!(problem, Unreachable::Missing) && is_unused,
+                ..finding
+            }]
         }
     }
 }

@@ -54,6 +54,9 @@ pub async fn diagnose(env: &Env) -> Vec<Finding> {
     for program in PROGRAMS {
         findings.extend(TRIAL.of(program, &Opencode, env).await);
     }
+    if PROGRAMS.iter().all(|program| env.program(program).is_none()) {
+        findings.push(Finding::set_up_but_missing(NAME));
+    }
     findings.dedup();
     findings
 }

@@ -83,5 +83,8 @@ pub async fn diagnose(env: &Env) -> Vec<Finding> {
             format!("{} running with the extension", profile.open_sessions().all().len()),
         )
     };
-    [finding].into_iter().chain(TRIAL.of(NAME, &Pi, env).await).collect()
+    vec![
+        finding,
+        TRIAL.of(NAME, &Pi, env).await.unwrap_or_else(|| Finding::set_up_but_missing(NAME)),
+    ]
 }

@@ -15,43 +15,43 @@ _sym_db = _symbol_database.Default()
 from wakeline.v1 import continuation_pb2 as wakeline_dot_v1_dot_continuation__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&wakeline/v1/continuation_service.proto\x12\x0bwakeline.v1\x1a\x1ewakeline/v1/continuation.proto\"1\n\x16GetContinuationRequest\x12\x17\n\x0f\x63ontinuation_id\x18\x01 \x01(\t\"J\n\x17GetContinuationResponse\x12/\n\x0c\x63ontinuation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Continuation\"\xbb\x01\n\x18ListContinuationsRequest\x12.\n\x06states\x18\x01 \x03(\x0e\x32\x1e.wakeline.v1.ContinuationState\x12\x0e\n\x06job_id\x18\x02 \x01(\t\x12\x0c\n\x04host\x18\x03 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x04 \x01(\t\x12\x11\n\tid_prefix\x18\x05 \x01(\t\x12\x11\n\tpage_size\x18\x06 \x01(\r\x12\x12\n\npage_token\x18\x07 \x01(\t\"f\n\x19ListContinuationsResponse\x12\x30\n\rcontinuations\x18\x01 \x03(\x0b\x32\x19.wakeline.v1.Continuation\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"3\n\x18WatchContinuationRequest\x12\x17\n\x0f\x63ontinuation_id\x18\x01 \x01(\t\"L\n\x19WatchContinuationResponse\x12/\n\x0c\x63ontinuation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Continuation\"4\n\x19\x43\x61ncelContinuationRequest\x12\x17\n\x0f\x63ontinuation_id\x18\x01 \x01(\t\"M\n\x1a\x43\x61ncelContinuationResponse\x12/\n\x0c\x63ontinuation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Continuation\"3\n\x18RetryContinuationRequest\x12\x17\n\x0f\x63ontinuation_id\x18\x01 \x01(\t\"L\n\x19RetryContinuationResponse\x12/\n\x0c\x63ontinuation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Continuation\"y\n\x16ResolveDeliveryRequest\x12\x13\n\x0b\x64\x65livery_id\x18\x01 \x01(\t\x12+\n\nresolution\x18\x02 \x01(\x0e\x32\x17.wakeline.v1.Resolution\x12\r\n\x05\x66orce\x18\x03 \x01(\x08\x12\x0e\n\x06person\x18\x04 \x01(\t\"3\n\x17ResolveDeliveryResponse\x12\x18\n\x10\x63ontinuation_ids\x18\x01 \x03(\t\"-\n\x16GetDeliveryTextRequest\x12\x13\n\x0b\x64\x65livery_id\x18\x01 \x01(\t\"P\n\x17GetDeliveryTextResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05\x65xact\x18\x02 \x01(\x08\x12\x18\n\x10\x63ontinuation_ids\x18\x03 \x03(\t*`\n\nResolution\x12\x1a\n\x16RESOLUTION_UNSPECIFIED\x10\x00\x12\x18\n\x14RESOLUTION_DELIVERED\x10\x01\x12\x1c\n\x18RESOLUTION_NOT_DELIVERED\x10\x02\x32\xc4\x05\n\x13\x43ontinuationService\x12\\\n\x0fGetContinuation\x12#.wakeline.v1.GetContinuationRequest\x1a$.wakeline.v1.GetContinuationResponse\x12\x62\n\x11ListContinuations\x12%.wakeline.v1.ListContinuationsRequest\x1a&.wakeline.v1.ListContinuationsResponse\x12\x64\n\x11WatchContinuation\x12%.wakeline.v1.WatchContinuationRequest\x1a&.wakeline.v1.WatchContinuationResponse0\x01\x12\x65\n\x12\x43\x61ncelContinuation\x12&.wakeline.v1.CancelContinuationRequest\x1a\'.wakeline.v1.CancelContinuationResponse\x12\x62\n\x11RetryContinuation\x12%.wakeline.v1.RetryContinuationRequest\x1a&.wakeline.v1.RetryContinuationResponse\x12\\\n\x0fResolveDelivery\x12#.wakeline.v1.ResolveDeliveryRequest\x1a$.wakeline.v1.ResolveDeliveryResponse\x12\\\n\x0fGetDeliveryText\x12#.wakeline.v1.GetDeliveryTextRequest\x1a$.wakeline.v1.GetDeliveryTextResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&wakeline/v1/continuation_service.proto\x12\x0bwakeline.v1\x1a\x1ewakeline/v1/continuation.proto\"1\n\x16GetContinuationRequest\x12\x17\n\x0f\x63ontinuation_id\x18\x01 \x01(\t\"J\n\x17GetContinuationResponse\x12/\n\x0c\x63ontinuation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Continuation\"\x86\x02\n\x18ListContinuationsRequest\x12.\n\x06states\x18\x01 \x03(\x0e\x32\x1e.wakeline.v1.ContinuationState\x12\x0e\n\x06job_id\x18\x02 \x01(\t\x12\x0c\n\x04host\x18\x03 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x04 \x01(\t\x12\x11\n\tid_prefix\x18\x05 \x01(\t\x12\x11\n\tpage_size\x18\x06 \x01(\r\x12\x12\n\npage_token\x18\x07 \x01(\t\x12\x1a\n\x12\x64\x65livery_id_prefix\x18\x08 \x01(\t\x12\x10\n\x08trace_id\x18\t \x01(\t\x12\x1b\n\x13only_troubled_turns\x18\n \x01(\x08\"f\n\x19ListContinuationsResponse\x12\x30\n\rcontinuations\x18\x01 \x03(\x0b\x32\x19.wakeline.v1.Continuation\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"3\n\x18WatchContinuationRequest\x12\x17\n\x0f\x63ontinuation_id\x18\x01 \x01(\t\"L\n\x19WatchContinuationResponse\x12/\n\x0c\x63ontinuation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Continuation\"4\n\x19\x43\x61ncelContinuationRequest\x12\x17\n\x0f\x63ontinuation_id\x18\x01 \x01(\t\"M\n\x1a\x43\x61ncelContinuationResponse\x12/\n\x0c\x63ontinuation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Continuation\"3\n\x18RetryContinuationRequest\x12\x17\n\x0f\x63ontinuation_id\x18\x01 \x01(\t\"L\n\x19RetryContinuationResponse\x12/\n\x0c\x63ontinuation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Continuation\"y\n\x16ResolveDeliveryRequest\x12\x13\n\x0b\x64\x65livery_id\x18\x01 \x01(\t\x12+\n\nresolution\x18\x02 \x01(\x0e\x32\x17.wakeline.v1.Resolution\x12\r\n\x05\x66orce\x18\x03 \x01(\x08\x12\x0e\n\x06person\x18\x04 \x01(\t\"3\n\x17ResolveDeliveryResponse\x12\x18\n\x10\x63ontinuation_ids\x18\x01 \x03(\t\"-\n\x16GetDeliveryTextRequest\x12\x13\n\x0b\x64\x65livery_id\x18\x01 \x01(\t\"P\n\x17GetDeliveryTextResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05\x65xact\x18\x02 \x01(\x08\x12\x18\n\x10\x63ontinuation_ids\x18\x03 \x03(\t*`\n\nResolution\x12\x1a\n\x16RESOLUTION_UNSPECIFIED\x10\x00\x12\x18\n\x14RESOLUTION_DELIVERED\x10\x01\x12\x1c\n\x18RESOLUTION_NOT_DELIVERED\x10\x02\x32\xc4\x05\n\x13\x43ontinuationService\x12\\\n\x0fGetContinuation\x12#.wakeline.v1.GetContinuationRequest\x1a$.wakeline.v1.GetContinuationResponse\x12\x62\n\x11ListContinuations\x12%.wakeline.v1.ListContinuationsRequest\x1a&.wakeline.v1.ListContinuationsResponse\x12\x64\n\x11WatchContinuation\x12%.wakeline.v1.WatchContinuationRequest\x1a&.wakeline.v1.WatchContinuationResponse0\x01\x12\x65\n\x12\x43\x61ncelContinuation\x12&.wakeline.v1.CancelContinuationRequest\x1a\'.wakeline.v1.CancelContinuationResponse\x12\x62\n\x11RetryContinuation\x12%.wakeline.v1.RetryContinuationRequest\x1a&.wakeline.v1.RetryContinuationResponse\x12\\\n\x0fResolveDelivery\x12#.wakeline.v1.ResolveDeliveryRequest\x1a$.wakeline.v1.ResolveDeliveryResponse\x12\\\n\x0fGetDeliveryText\x12#.wakeline.v1.GetDeliveryTextRequest\x1a$.wakeline.v1.GetDeliveryTextResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'wakeline.v1.continuation_service_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_RESOLUTION']._serialized_start=1208
-  _globals['_RESOLUTION']._serialized_end=1304
+  _globals['_RESOLUTION']._serialized_start=1283
+  _globals['_RESOLUTION']._serialized_end=1379
   _globals['_GETCONTINUATIONREQUEST']._serialized_start=87
   _globals['_GETCONTINUATIONREQUEST']._serialized_end=136
   _globals['_GETCONTINUATIONRESPONSE']._serialized_start=138
   _globals['_GETCONTINUATIONRESPONSE']._serialized_end=212
   _globals['_LISTCONTINUATIONSREQUEST']._serialized_start=215
-  _globals['_LISTCONTINUATIONSREQUEST']._serialized_end=402
-  _globals['_LISTCONTINUATIONSRESPONSE']._serialized_start=404
-  _globals['_LISTCONTINUATIONSRESPONSE']._serialized_end=506
-  _globals['_WATCHCONTINUATIONREQUEST']._serialized_start=508
-  _globals['_WATCHCONTINUATIONREQUEST']._serialized_end=559
-  _globals['_WATCHCONTINUATIONRESPONSE']._serialized_start=561
-  _globals['_WATCHCONTINUATIONRESPONSE']._serialized_end=637
-  _globals['_CANCELCONTINUATIONREQUEST']._serialized_start=639
-  _globals['_CANCELCONTINUATIONREQUEST']._serialized_end=691
-  _globals['_CANCELCONTINUATIONRESPONSE']._serialized_start=693
-  _globals['_CANCELCONTINUATIONRESPONSE']._serialized_end=770
-  _globals['_RETRYCONTINUATIONREQUEST']._serialized_start=772
-  _globals['_RETRYCONTINUATIONREQUEST']._serialized_end=823
-  _globals['_RETRYCONTINUATIONRESPONSE']._serialized_start=825
-  _globals['_RETRYCONTINUATIONRESPONSE']._serialized_end=901
-  _globals['_RESOLVEDELIVERYREQUEST']._serialized_start=903
-  _globals['_RESOLVEDELIVERYREQUEST']._serialized_end=1024
-  _globals['_RESOLVEDELIVERYRESPONSE']._serialized_start=1026
-  _globals['_RESOLVEDELIVERYRESPONSE']._serialized_end=1077
-  _globals['_GETDELIVERYTEXTREQUEST']._serialized_start=1079
-  _globals['_GETDELIVERYTEXTREQUEST']._serialized_end=1124
-  _globals['_GETDELIVERYTEXTRESPONSE']._serialized_start=1126
-  _globals['_GETDELIVERYTEXTRESPONSE']._serialized_end=1206
-  _globals['_CONTINUATIONSERVICE']._serialized_start=1307
-  _globals['_CONTINUATIONSERVICE']._serialized_end=2015
+  _globals['_LISTCONTINUATIONSREQUEST']._serialized_end=477
+  _globals['_LISTCONTINUATIONSRESPONSE']._serialized_start=479
+  _globals['_LISTCONTINUATIONSRESPONSE']._serialized_end=581
+  _globals['_WATCHCONTINUATIONREQUEST']._serialized_start=583
+  _globals['_WATCHCONTINUATIONREQUEST']._serialized_end=634
+  _globals['_WATCHCONTINUATIONRESPONSE']._serialized_start=636
+  _globals['_WATCHCONTINUATIONRESPONSE']._serialized_end=712
+  _globals['_CANCELCONTINUATIONREQUEST']._serialized_start=714
+  _globals['_CANCELCONTINUATIONREQUEST']._serialized_end=766
+  _globals['_CANCELCONTINUATIONRESPONSE']._serialized_start=768
+  _globals['_CANCELCONTINUATIONRESPONSE']._serialized_end=845
+  _globals['_RETRYCONTINUATIONREQUEST']._serialized_start=847
+  _globals['_RETRYCONTINUATIONREQUEST']._serialized_end=898
+  _globals['_RETRYCONTINUATIONRESPONSE']._serialized_start=900
+  _globals['_RETRYCONTINUATIONRESPONSE']._serialized_end=976
+  _globals['_RESOLVEDELIVERYREQUEST']._serialized_start=978
+  _globals['_RESOLVEDELIVERYREQUEST']._serialized_end=1099
+  _globals['_RESOLVEDELIVERYRESPONSE']._serialized_start=1101
+  _globals['_RESOLVEDELIVERYRESPONSE']._serialized_end=1152
+  _globals['_GETDELIVERYTEXTREQUEST']._serialized_start=1154
+  _globals['_GETDELIVERYTEXTREQUEST']._serialized_end=1199
+  _globals['_GETDELIVERYTEXTRESPONSE']._serialized_start=1201
+  _globals['_GETDELIVERYTEXTRESPONSE']._serialized_end=1281
+  _globals['_CONTINUATIONSERVICE']._serialized_start=1382
+  _globals['_CONTINUATIONSERVICE']._serialized_end=2090
 # @@protoc_insertion_point(module_scope)

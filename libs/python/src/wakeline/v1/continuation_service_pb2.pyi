@@ -29,7 +29,7 @@ class GetContinuationResponse(_message.Message):
     def __init__(self, continuation: _Optional[_Union[_continuation_pb2.Continuation, _Mapping]] = ...) -> None: ...
 
 class ListContinuationsRequest(_message.Message):
-    __slots__ = ("states", "job_id", "host", "conversation_id", "id_prefix", "page_size", "page_token")
+    __slots__ = ("states", "job_id", "host", "conversation_id", "id_prefix", "page_size", "page_token", "delivery_id_prefix", "trace_id", "only_troubled_turns")
     STATES_FIELD_NUMBER: _ClassVar[int]
     JOB_ID_FIELD_NUMBER: _ClassVar[int]
     HOST_FIELD_NUMBER: _ClassVar[int]
@@ -37,6 +37,9 @@ class ListContinuationsRequest(_message.Message):
     ID_PREFIX_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    DELIVERY_ID_PREFIX_FIELD_NUMBER: _ClassVar[int]
+    TRACE_ID_FIELD_NUMBER: _ClassVar[int]
+    ONLY_TROUBLED_TURNS_FIELD_NUMBER: _ClassVar[int]
     states: _containers.RepeatedScalarFieldContainer[_continuation_pb2.ContinuationState]
     job_id: str
     host: str
@@ -44,7 +47,10 @@ class ListContinuationsRequest(_message.Message):
     id_prefix: str
     page_size: int
     page_token: str
-    def __init__(self, states: _Optional[_Iterable[_Union[_continuation_pb2.ContinuationState, str]]] = ..., job_id: _Optional[str] = ..., host: _Optional[str] = ..., conversation_id: _Optional[str] = ..., id_prefix: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    delivery_id_prefix: str
+    trace_id: str
+    only_troubled_turns: bool
+    def __init__(self, states: _Optional[_Iterable[_Union[_continuation_pb2.ContinuationState, str]]] = ..., job_id: _Optional[str] = ..., host: _Optional[str] = ..., conversation_id: _Optional[str] = ..., id_prefix: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., delivery_id_prefix: _Optional[str] = ..., trace_id: _Optional[str] = ..., only_troubled_turns: bool = ...) -> None: ...
 
 class ListContinuationsResponse(_message.Message):
     __slots__ = ("continuations", "next_page_token")

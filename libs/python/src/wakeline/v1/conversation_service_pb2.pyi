@@ -1,8 +1,9 @@
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from wakeline.v1 import continuation_pb2 as _continuation_pb2
+from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -31,6 +32,18 @@ class GetConversationResponse(_message.Message):
     STATUS_FIELD_NUMBER: _ClassVar[int]
     status: ConversationStatus
     def __init__(self, status: _Optional[_Union[ConversationStatus, _Mapping]] = ...) -> None: ...
+
+class FindConversationsRequest(_message.Message):
+    __slots__ = ("id_prefix",)
+    ID_PREFIX_FIELD_NUMBER: _ClassVar[int]
+    id_prefix: str
+    def __init__(self, id_prefix: _Optional[str] = ...) -> None: ...
+
+class FindConversationsResponse(_message.Message):
+    __slots__ = ("statuses",)
+    STATUSES_FIELD_NUMBER: _ClassVar[int]
+    statuses: _containers.RepeatedCompositeFieldContainer[ConversationStatus]
+    def __init__(self, statuses: _Optional[_Iterable[_Union[ConversationStatus, _Mapping]]] = ...) -> None: ...
 
 class PauseConversationRequest(_message.Message):
     __slots__ = ("conversation",)

@@ -23,6 +23,11 @@ class ConversationServiceStub(object):
                 request_serializer=wakeline_dot_v1_dot_conversation__service__pb2.GetConversationRequest.SerializeToString,
                 response_deserializer=wakeline_dot_v1_dot_conversation__service__pb2.GetConversationResponse.FromString,
                 )
+        self.FindConversations = channel.unary_unary(
+                '/wakeline.v1.ConversationService/FindConversations',
+                request_serializer=wakeline_dot_v1_dot_conversation__service__pb2.FindConversationsRequest.SerializeToString,
+                response_deserializer=wakeline_dot_v1_dot_conversation__service__pb2.FindConversationsResponse.FromString,
+                )
         self.PauseConversation = channel.unary_unary(
                 '/wakeline.v1.ConversationService/PauseConversation',
                 request_serializer=wakeline_dot_v1_dot_conversation__service__pb2.PauseConversationRequest.SerializeToString,
@@ -54,6 +59,14 @@ class ConversationServiceServicer(object):
 
     def GetConversation(self, request, context):
         """Returns how a conversation stands.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindConversations(self, request, context):
+        """Returns the conversations, on any host, that are paused or have a successor, and whose ids start a
+        certain way.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -98,6 +111,11 @@ def add_ConversationServiceServicer_to_server(servicer, server):
                     servicer.GetConversation,
                     request_deserializer=wakeline_dot_v1_dot_conversation__service__pb2.GetConversationRequest.FromString,
                     response_serializer=wakeline_dot_v1_dot_conversation__service__pb2.GetConversationResponse.SerializeToString,
+            ),
+            'FindConversations': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindConversations,
+                    request_deserializer=wakeline_dot_v1_dot_conversation__service__pb2.FindConversationsRequest.FromString,
+                    response_serializer=wakeline_dot_v1_dot_conversation__service__pb2.FindConversationsResponse.SerializeToString,
             ),
             'PauseConversation': grpc.unary_unary_rpc_method_handler(
                     servicer.PauseConversation,
@@ -147,6 +165,23 @@ class ConversationService(object):
         return grpc.experimental.unary_unary(request, target, '/wakeline.v1.ConversationService/GetConversation',
             wakeline_dot_v1_dot_conversation__service__pb2.GetConversationRequest.SerializeToString,
             wakeline_dot_v1_dot_conversation__service__pb2.GetConversationResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def FindConversations(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/wakeline.v1.ConversationService/FindConversations',
+            wakeline_dot_v1_dot_conversation__service__pb2.FindConversationsRequest.SerializeToString,
+            wakeline_dot_v1_dot_conversation__service__pb2.FindConversationsResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

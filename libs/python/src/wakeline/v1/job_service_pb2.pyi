@@ -240,7 +240,7 @@ class GetJobResponse(_message.Message):
     def __init__(self, job: _Optional[_Union[_job_pb2.Job, _Mapping]] = ...) -> None: ...
 
 class ListJobsRequest(_message.Message):
-    __slots__ = ("states", "key", "id_prefix", "page_size", "page_token", "open_on_runner_id", "conversation")
+    __slots__ = ("states", "key", "id_prefix", "page_size", "page_token", "open_on_runner_id", "conversation", "text", "label", "folder", "trace_id")
     STATES_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
     ID_PREFIX_FIELD_NUMBER: _ClassVar[int]
@@ -248,6 +248,10 @@ class ListJobsRequest(_message.Message):
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     OPEN_ON_RUNNER_ID_FIELD_NUMBER: _ClassVar[int]
     CONVERSATION_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    FOLDER_FIELD_NUMBER: _ClassVar[int]
+    TRACE_ID_FIELD_NUMBER: _ClassVar[int]
     states: _containers.RepeatedScalarFieldContainer[_job_pb2.JobState]
     key: str
     id_prefix: str
@@ -255,7 +259,11 @@ class ListJobsRequest(_message.Message):
     page_token: str
     open_on_runner_id: str
     conversation: _continuation_pb2.Conversation
-    def __init__(self, states: _Optional[_Iterable[_Union[_job_pb2.JobState, str]]] = ..., key: _Optional[str] = ..., id_prefix: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., open_on_runner_id: _Optional[str] = ..., conversation: _Optional[_Union[_continuation_pb2.Conversation, _Mapping]] = ...) -> None: ...
+    text: str
+    label: str
+    folder: str
+    trace_id: str
+    def __init__(self, states: _Optional[_Iterable[_Union[_job_pb2.JobState, str]]] = ..., key: _Optional[str] = ..., id_prefix: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., open_on_runner_id: _Optional[str] = ..., conversation: _Optional[_Union[_continuation_pb2.Conversation, _Mapping]] = ..., text: _Optional[str] = ..., label: _Optional[str] = ..., folder: _Optional[str] = ..., trace_id: _Optional[str] = ...) -> None: ...
 
 class ListJobsResponse(_message.Message):
     __slots__ = ("jobs", "next_page_token")

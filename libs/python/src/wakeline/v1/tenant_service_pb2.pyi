@@ -168,10 +168,12 @@ class GetTenantRequest(_message.Message):
     def __init__(self, tenant: _Optional[str] = ...) -> None: ...
 
 class GetTenantResponse(_message.Message):
-    __slots__ = ("status",)
+    __slots__ = ("status", "caller_rights")
     STATUS_FIELD_NUMBER: _ClassVar[int]
+    CALLER_RIGHTS_FIELD_NUMBER: _ClassVar[int]
     status: TenantStatus
-    def __init__(self, status: _Optional[_Union[TenantStatus, _Mapping]] = ...) -> None: ...
+    caller_rights: Rights
+    def __init__(self, status: _Optional[_Union[TenantStatus, _Mapping]] = ..., caller_rights: _Optional[_Union[Rights, _Mapping]] = ...) -> None: ...
 
 class UpdateTenantRequest(_message.Message):
     __slots__ = ("tenant", "quota")

@@ -1,6 +1,7 @@
 //! What a job that has not ended printed last.
 
 use std::{
+    cmp::Reverse,
     fmt, io,
     time::{Duration, SystemTime},
 };
@@ -9,7 +10,7 @@ use wakeline_domain::Job;
 use wakeline_evidence::{NOTICE, quote};
 
 use super::{Logs, Output, PAGE_BYTES};
-use crate::{Spool, spool::stored::StoredJob};
+use crate::Spool;
 
 const LINES: usize = 10;
 const BYTES: usize = 2 * 1024;
@@ -25,10 +26,7 @@ pub struct Recent {
 impl Recent {
     /// Absent if the job has ended, runs elsewhere, or keeps its output out of its result.
     pub fn of(job: &Job, spool: &Spool) -> io::Result<Option<Self>> {
-        let Some(dir) = spool.find(job.id).filter(|_| !job.state.is_final()) else {
-            return Ok(None);
-        };
-        if dir.read::<StoredJob>()?.intact().is_none_or(|record| record.no_tail) {
+        if job.state.is_final() || !spool.shows_output(job.id)? {
             return Ok(None);
         }
         let Ok(Logs { stdout, stderr, .. }) = Logs::on_disk(job.id, Some(spool))? else {
@@ -41,6 +39,22 @@ impl Recent {
     /// How long ago it printed.
     pub fn silence(&self) -> Option<Duration> {
         self.printed_at.map(|at| at.elapsed().unwrap_or_default())
+    }
+}
+
+impl Logs {
+    /// The last line that is not blank, of the stream that printed last if it has one.
+    pub fn last_line(&self) -> io::Result<Option<String>> {
+        let mut streams = [&self.stdout, &self.stderr];
+        streams.sort_by_key(|output| Reverse(output.printed_at()));
+        let is_the_jobs = |line: &&str| !line.is_empty() && !line.starts_with("[wakeline: ");
+        for output in streams {
+            let text = output.page(None, PAGE_BYTES)?.text();
+            if let Some(line) = text.lines().map(str::trim).rfind(is_the_jobs) {
+                return Ok(Some(line.to_owned()));
+            }
+        }
+        Ok(None)
     }
 }
 

@@ -1,10 +1,12 @@
 //! `wakeline doctor`. It starts no stack, and changes nothing.
 
+mod wakes;
+
 use std::{env, fs, os::unix::fs::PermissionsExt, process::ExitCode, time::Duration};
 
 use serde_json::json;
-use wakeline_adapters::{Finding, Missed};
-use wakeline_client::{Client, Code, ContinuationFilter, Error, HostName, JobFilter, PageRequest};
+use wakeline_adapters::Finding;
+use wakeline_client::{Client, Code, ContinuationFilter, Error, JobFilter, PageRequest};
 use wakeline_local::{
     Disk, Home, Stack,
     postgres::{Cluster, Search},
@@ -31,14 +33,22 @@ pub async fn doctor(globals: &Globals) -> Exit {
     findings.push(processes(stack.as_ref(), &home).await);
     if stack.is_some() || settings.remote.is_some() {
         let is_shared = stack.as_ref().is_none_or(|stack| stack.socket_url.is_none());
-        findings
-            .extend(services(globals.running_client(), is_shared.then(|| own_hosts(&home))).await);
+        let client = globals.running_client().map(|it| it.with_timeout(Duration::from_secs(5)));
+        findings.extend(services(&client).await);
+        if let Ok(client) = &client {
+            let own = is_shared.then(|| wakes::Own::of(&home, globals)).transpose()?;
+            findings.extend(wakes::check(client, own.as_ref()).await);
+        }
     }
     findings.extend(wakeline_adapters::diagnose(&caller_env(), &env::current_dir()?).await);
 
     let mut rows = Vec::new();
     for Finding { subject, healthy, detail, remedy } in &findings {
-        let verdict = state(if *healthy { "ok" } else { "problem" });
+        let verdict = state(match (healthy, remedy) {
+            (true, None) => "ok",
+            (true, Some(_)) => "note",
+            (false, _) => "problem",
+        });
         rows.push([verdict, subject.to_string(), detail.clone()]);
         let remedy = remedy.iter().flat_map(|remedy| remedy.lines());
         rows.extend(remedy.map(|line| [String::new(), String::new(), line.to_owned()]));
@@ -94,6 +104,10 @@ fn disk(home: &Home) -> Option<Finding> {
 
 async fn processes(stack: Option<&Stack>, home: &Home) -> Finding {
     match stack {
+        None if !home.adapters().unwrap_or_default().is_empty() || home.jobs_dir().exists() => {
+            let detail = "not running, so no job is reported and no wake comes";
+            Finding { healthy: true, ..problem("stack", detail, "Run `wakeline up`.") }
+        }
         None => fine("stack", "not running; `wakeline run` starts it"),
         Some(stack) if stack.is_locked_out().await => problem(
             "stack",
@@ -111,22 +125,13 @@ async fn processes(stack: Option<&Stack>, home: &Home) -> Finding {
     }
 }
 
-fn own_hosts(home: &Home) -> Vec<HostName> {
-    let adapters = home.adapters().into_iter().flatten().filter_map(|name| name.parse().ok());
-    adapters.chain(wakeline_acp::hosts(&home.acp_dir(), None)).collect()
-}
-
-/// On a deployment that others use too, only the wakes of `own_hosts` are this machine's problem.
-async fn services(
-    client: anyhow::Result<Client>,
-    own_hosts: Option<Vec<HostName>>,
-) -> Vec<Finding> {
+async fn services(client: &anyhow::Result<Client>) -> Vec<Finding> {
     const REMEDY: &str = "Run `wakeline up`, or check WAKELINE_URL and WAKELINE_TOKEN.";
     let client = match client {
-        Ok(client) => client.with_timeout(Duration::from_secs(5)),
+        Ok(client) => client,
         Err(error) => return vec![problem("services", error, REMEDY)],
     };
-    let one = || PageRequest { size: 1, ..PageRequest::default() };
+    let one = || PageRequest::first(1);
     let judge = |service, answer: Result<(), Error>| match answer {
         Ok(()) => fine(service, "answers"),
         Err(error) if error.code() == Some(Code::PermissionDenied) => {
@@ -137,20 +142,5 @@ async fn services(
     let jobs = judge("job-events", client.jobs(JobFilter::default(), one()).await.map(drop));
     let dispatcher = client.continuations(ContinuationFilter::default(), one()).await;
     let sessions = judge("session-health", client.health(None).await.map(drop));
-    let mut findings = vec![jobs, judge("dispatcher", dispatcher.map(drop)), sessions];
-
-    let mut missed = Vec::new();
-    for host in own_hosts.map_or(vec![None], |hosts| hosts.into_iter().map(Some).collect()) {
-        let filter = ContinuationFilter { host, ..ContinuationFilter::default() };
-        missed.extend(Missed::wakes(&client, filter).await.unwrap_or_default());
-    }
-    findings.extend(missed.first().map(|wake| {
-        let remedy = format!(
-            "`wakeline why {}` says what to do about one.\n`wakeline continuation list --state \
-             failed,delivery_unknown` lists them all.",
-            wake.id
-        );
-        problem("wakes", "some failed, or may not have arrived", remedy)
-    }));
-    findings
+    vec![jobs, judge("dispatcher", dispatcher.map(drop)), sessions]
 }
