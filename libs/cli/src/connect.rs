@@ -4,11 +4,11 @@ use std::{env, path::PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use wakeline_adapters::Env;
-use wakeline_client::{Client, Tenant, TlsFiles};
+use wakeline_client::{Client, Job, JobFilter, PageRequest, Tenant, TlsFiles};
 use wakeline_local::{Anchor, Home, Remote, Stack, StackSettings};
 use wakeline_runner::Spool;
 
-use crate::remark::note;
+use crate::{output::quoted, remark::note};
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Settings")]
@@ -103,8 +103,19 @@ impl Globals {
         Ok(jobs_dir.exists().then(|| Spool::open(&jobs_dir)).transpose()?)
     }
 
+    /// The same, if the job ran here. Another tenant's may have the id of one that did.
+    pub(crate) fn spool_of(&self, job: &Job) -> Result<Option<Spool>> {
+        Ok(self.spool_if_any()?.filter(|spool| job.runner_id.as_ref() == Some(spool.runner_id())))
+    }
+
     pub fn tenant(&self) -> Option<&Tenant> {
         self.acting_in.as_ref()
+    }
+
+    /// A command to suggest, which acts where this one does.
+    pub(crate) fn hint(&self, arguments: &str) -> String {
+        let tenant = self.tenant().map(|name| format!(" --tenant {}", quoted(name)));
+        format!("wakeline {arguments}{}", tenant.unwrap_or_default())
     }
 
     pub fn token(&self) -> Option<String> {
@@ -179,6 +190,17 @@ impl Globals {
             bail!("this deployment cannot act in {named} with your token; use one of that tenant");
         }
         Ok(client)
+    }
+
+    /// Any name is a tenant, so a mistyped one would pass for one in which all is well.
+    pub(crate) async fn note_an_empty_tenant(&self, client: &Client) {
+        let Some(named) = self.tenant() else { return };
+        let jobs = client.jobs(JobFilter::default(), PageRequest::first(1)).await;
+        if jobs.is_ok_and(|page| page.items.is_empty()) {
+            note(format!(
+                "The tenant {named} has no job at all. `wakeline tenant list` has the names."
+            ));
+        }
     }
 
     fn in_named_tenant(&self, client: Client) -> Client {

@@ -130,7 +130,7 @@ impl Command {
             Self::Wait(args) => wait::wait(args, globals).await,
             Self::Ps(args) => ps::ps(args, globals).await,
             Self::Logs(args) => job::logs(args, globals).await,
-            Self::Stop(named) => job::stop(named, globals).await,
+            Self::Stop(named) => job::stop(named, job::SHORTEST_ID_TO_STOP, globals).await,
             Self::Job(command) => command.run(globals).await,
             Self::Continuation(command) => command.run(globals).await,
             Self::Conversation(command) => command.run(globals).await,

@@ -144,6 +144,12 @@ pub async fn run(args: RunArgs, globals: &Globals) -> Exit {
     let (job, words) = match args.wait {
         true => {
             note(words.lines().next().unwrap_or_default());
+            if is_watched && stderr().is_terminal() {
+                note(format!(
+                    "Ctrl-C leaves it running. `wakeline stop {}` stops it.",
+                    short(started.job.id)
+                ));
+            }
             let was_shown = is_watched
                 && !shows_result(&started)
                 && job::show_as_it_comes(started.job.id, &spool).await;

@@ -33,6 +33,7 @@ pub struct ConsoleArgs {
 
 pub async fn console(args: ConsoleArgs, globals: &Globals) -> Exit {
     let client = globals.client().await?;
+    globals.note_an_empty_tenant(&client).await;
     let mut link = match (args.console_url, globals.remote()) {
         (Some(url), _) => url,
         (None, Some(remote)) => remote.url.parse()?,

@@ -1,23 +1,26 @@
 //! `wakeline why`: a timeline, what its subject waits for, and what moves it.
 
-use anyhow::bail;
+use anyhow::{Result, bail};
+use chrono::Utc;
 use serde_json::{Value, json};
 use wakeline_client::{
-    Attempt, Continuation, IdPrefix, Job, Reason, SearchText, TraceContext, advice::Advice,
+    Attempt, Client, Continuation, ContinuationFilter, ContinuationId, ContinuationState,
+    Conversation, IdPrefix, Job, PageRequest, Reason, SearchText, TraceContext, advice::Advice,
 };
 
 use crate::{
     Exit, Globals, continuation,
     ids::{self, Named},
     job,
-    output::{print, short, state},
+    output::{if_any, print, short, state},
     session,
     story::{Moment, Story},
+    wake::with_real_name,
 };
 
 #[derive(clap::Args)]
 pub struct WhyArgs {
-    /// A job's label, or the id of a job, a wake or a session, or the start of that
+    /// A job's label, a conversation, or the start of the id of a job, a wake or a session
     id: SearchText,
 }
 
@@ -34,15 +37,18 @@ pub async fn why(WhyArgs { id }: WhyArgs, globals: &Globals) -> Exit {
     if let (None, Some(prefix)) = (named, prefix.filter(|it| !it.is_distinctive())) {
         named = ids::job_or_continuation(&client, &prefix).await?;
     }
+    if named.is_none() {
+        if let Some(found) = session::find(id.as_str(), &client, globals).await? {
+            return session::why(&found, globals);
+        }
+        named = wake_of_conversation(id.as_str(), &client, globals).await?.map(Named::Continuation);
+    }
     let Some(named) = named else {
-        let Some(found) = session::find(id.as_str(), &client, globals).await? else {
-            bail!(
-                "no job has the label {:?}, and no job, wake or session has an id that starts so; \
-                 see `wakeline ps`",
-                id.as_str()
-            );
-        };
-        return session::why(&found, globals);
+        bail!(
+            "no job has the label {:?}, and no job, wake or session has an id that starts so; see `{}`",
+            id.as_str(),
+            globals.hint("ps")
+        );
     };
     let (job, wakes) = match named {
         Named::Job(id) => {
@@ -68,6 +74,10 @@ pub async fn why(WhyArgs { id }: WhyArgs, globals: &Globals) -> Exit {
     let mut standings = vec![of_job];
     standings.extend(wakes.iter().map(|wake| {
         let mut advice = continuation::advice(wake);
+        let said = wake.troubled_turn().map_or(&wake.detail, |turn| &turn.detail);
+        if wake.state != ContinuationState::Cancelled && !advice.meaning.contains(said.as_str()) {
+            advice.meaning += &format!(" The cause: {said}");
+        }
         advice.steps.retain(|step| step.command != format!("wakeline why {}", short(wake.job_id)));
         (Named::Continuation(wake.id), wake.state.as_str(), advice, &wake.trace)
     }));
@@ -92,6 +102,27 @@ pub async fn why(WhyArgs { id }: WhyArgs, globals: &Globals) -> Exit {
     print(globals, value, story.text)
 }
 
+/// The one that most needs a person, or else the newest.
+async fn wake_of_conversation(
+    typed: &str,
+    client: &Client,
+    globals: &Globals,
+) -> Result<Option<ContinuationId>> {
+    let named = typed.parse().ok().map(|it| with_real_name(it, globals)).transpose()?;
+    let (host, conversation_id) = match named {
+        Some(Conversation { host, id }) => (Some(host), id),
+        None if let Ok(id) = typed.parse() => (None, id),
+        None => return Ok(None),
+    };
+    let filter =
+        ContinuationFilter { host, conversation_id: Some(conversation_id), ..Default::default() };
+    let (wakes, now) =
+        (client.continuations(filter, PageRequest::default()).await?.items, Utc::now());
+    let troubled =
+        wakes.iter().filter_map(|wake| Some((wake.trouble(now)?, wake.id))).min_by_key(|it| it.0);
+    Ok(troubled.map(|(_, id)| id).or(wakes.first().map(|wake| wake.id)))
+}
+
 fn job_moments(job: &Job) -> Vec<Moment> {
     let checked_in = |it: &Job| {
         let detail = it.outcome.as_ref().map_or("", |outcome| &outcome.detail);
@@ -103,8 +134,12 @@ fn job_moments(job: &Job) -> Vec<Moment> {
     }
     let ending = job.outcome.as_ref().map(|outcome| with(job::ending(outcome), &outcome.detail));
     let ended = if job.parent.is_some() { "its result came late" } else { "job ended" };
+    let place = if_any(&job.folder).map(|folder| format!(" in {folder}")).unwrap_or_default();
     let moments = [
-        (Some(job.created_at), with(format!("job {} created", short(job.work_id())), &job.label)),
+        (
+            Some(job.created_at),
+            with(format!("job {} created{place}", short(job.work_id())), &job.label),
+        ),
         (job.started_at, "job started".into()),
         (job.stop_requested_at, by("stop asked for", &job.stop_requested_by)),
         (job.ended_at, format!("{ended} as {}", ending.unwrap_or_default())),

@@ -290,6 +290,8 @@ pub struct Attempt {
     pub claimed_at: Timestamp,
     pub settled_at: Option<Timestamp>,
     pub turn: Option<Turn>,
+    /// When its turn was last reported in another state.
+    pub turn_changed_at: Option<Timestamp>,
     /// Who settled it, if a person did.
     pub resolved_by: Option<String>,
 }

@@ -17,7 +17,7 @@ pub struct JobFilter {
     pub id_prefix: Option<IdPrefix>,
     /// A part of its label, its key or the start of its command, in any letter case.
     pub text: Option<SearchText>,
-    /// Its whole label, in any letter case.
+    /// Its whole label, or its command if it has none, in any letter case.
     pub label: Option<SearchText>,
     /// The folder that it runs in, or one above that.
     pub folder: Option<SearchText>,

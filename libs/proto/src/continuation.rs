@@ -93,6 +93,7 @@ impl From<Attempt> for v1::Attempt {
             claim_time: Some(from_time(attempt.claimed_at)),
             settle_time: attempt.settled_at.map(from_time),
             turn: attempt.turn.map(Into::into),
+            turn_change_time: attempt.turn_changed_at.map(from_time),
             resolved_by: attempt.resolved_by.unwrap_or_default(),
         }
     }
@@ -112,6 +113,7 @@ impl TryFrom<v1::Attempt> for Attempt {
             claimed_at: required_time(message.claim_time, "claim_time")?,
             settled_at: time(message.settle_time),
             turn: if_set(message.turn, "turn")?,
+            turn_changed_at: time(message.turn_change_time),
             resolved_by: non_empty(message.resolved_by),
         })
     }

@@ -427,7 +427,8 @@ SELECT c.tenant AS "tenant!", c.id AS "id!", c.job_id AS "job_id!", c.host AS "h
        ) AS "obstacles: _",
        ARRAY(
          SELECT (d.id, d.state, d.reason, d.detail, d.adapter, d.capability_revision,
-                 d.claimed_at, d.settled_at, (d.turn_state, d.turn_detail, d.resolved_by))
+                 d.claimed_at, d.settled_at,
+                 (d.turn_state, d.turn_detail, d.turn_changed_at, d.resolved_by))
          FROM unnest(c.delivery_ids) WITH ORDINALITY AS attempt (id, n)
          JOIN wakeline.deliveries d ON wakeline.has_key(d.id, d.tenant, attempt.id, c.tenant)
          ORDER BY n) AS "attempts!: _"
@@ -487,8 +488,9 @@ WITH carriers AS (
                        wanted (state, age), LATERAL (
     SELECT members FROM wakeline.deliveries
     WHERE tenant || ' ' || turn_state = @tenant::text || ' ' || wanted.state
-      AND turn_state IN ('queued', 'errored') AND claimed_at > now() - wanted.age
-    ORDER BY claimed_at DESC LIMIT 1000) latest
+      AND turn_state IN ('queued', 'errored')
+      AND coalesce(turn_changed_at, claimed_at) > now() - wanted.age
+    ORDER BY coalesce(turn_changed_at, claimed_at) DESC LIMIT 1000) latest
 ), source AS (${continuations.members_of_carriers})
 ${continuations.page_of_source};
 

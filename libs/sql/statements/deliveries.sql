@@ -39,6 +39,7 @@ FROM wakeline.accept_deliveries(tenants => @tenants, hosts => @hosts, ids => @id
 UPDATE wakeline.deliveries d
 SET state = n.state, reason = n.reason, detail = n.detail,
     turn_state = n.turn_state, turn_detail = n.turn_detail,
+    turn_changed_at = CASE WHEN n.turn_state IS DISTINCT FROM d.turn_state THEN now() ELSE d.turn_changed_at END,
     resolved_by = coalesce(d.resolved_by, n.resolved_by),
     owner_id = n.owner_id, term = n.term,
     held_at = CASE WHEN n.is_held THEN now() ELSE d.held_at END,

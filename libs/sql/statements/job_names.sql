@@ -19,7 +19,7 @@ WITH span AS MATERIALIZED (
   ORDER BY created_at OFFSET @jobs LIMIT 1)
 INSERT INTO wakeline.job_names (since, until, tenant, labels, others, folders)
 SELECT since, until, tenant,
-       E'\n' || string_agg(DISTINCT lower(label) COLLATE "C", E'\n') || E'\n',
+       E'\n' || string_agg(DISTINCT wakeline.job_name(label, command) COLLATE "C", E'\n') || E'\n',
        string_agg(DISTINCT name COLLATE "C", E'\n'),
        E'\n' || string_agg(DISTINCT (folder || '/') COLLATE "C", E'\n')
 FROM span,

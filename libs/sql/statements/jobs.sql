@@ -136,10 +136,10 @@ LATERAL (SELECT * FROM wakeline.jobs WHERE id = wanted.id AND tenant = wanted.te
   AND (@states::text[] = '{}' OR j.state = ANY(@states)) AND coalesce(j.key = @key, true)
   AND (@runner_id::text IS NULL OR (j.runner_id = @runner_id AND j.ended_at IS NULL))
   AND (@trace_id::text IS NULL OR (wakeline.trace_id(j.trace) = @trace_id) IS TRUE)
-  AND (@label::text IS NULL OR lower(j.label) = lower(@label))
+  AND (@label::text IS NULL OR wakeline.job_name(j.label, j.command) = wakeline.folded(@label))
   AND (@folder::text IS NULL OR starts_with(j.folder || '/', rtrim(@folder, '/') || '/'))
-  AND (@text::text IS NULL OR strpos(lower(j.label), lower(@text)) > 0
-       OR strpos(wakeline.other_names(j.command, j.key, j.id), lower(@text)) > 0)
+  AND (@text::text IS NULL OR strpos(wakeline.folded(j.label), wakeline.folded(@text)) > 0
+       OR strpos(wakeline.other_names(j.command, j.key, j.id), wakeline.folded(@text)) > 0)
   AND (@host::text IS NULL OR EXISTS (
     SELECT FROM wakeline.continuations c WHERE c.job_id = j.id
       AND ((c.tenant, c.host, c.conversation_id) = (@tenant, @host, @conversation_id)) IS TRUE
@@ -196,15 +196,17 @@ ${jobs.page_of_source};
 
 -- name: list_by_name
 -- The spans come newest first, so this stops reading them when it has a page.
-WITH spans (since, until) AS (
+WITH sought AS MATERIALIZED (SELECT wakeline.folded(@label) AS label, wakeline.folded(@text) AS text),
+spans (since, until) AS (
   SELECT ${job_names.end}, 'infinity'::timestamptz
   UNION ALL
   SELECT since, until FROM (SELECT * FROM wakeline.job_names
                             WHERE tenant = @tenant::text AND since < @before_time
                             ORDER BY since DESC OFFSET 0) in_order
-  WHERE (@label::text IS NULL OR strpos(labels, E'\n' || lower(@label) || E'\n') > 0)
+  WHERE (@label::text IS NULL OR strpos(labels, E'\n' || (SELECT label FROM sought) || E'\n') > 0)
     AND (@folder::text IS NULL OR strpos(folders, E'\n' || rtrim(@folder, '/') || '/') > 0)
-    AND (@text::text IS NULL OR strpos(labels, lower(@text)) > 0 OR strpos(others, lower(@text)) > 0)
+    AND (@text::text IS NULL OR strpos(labels, (SELECT text FROM sought)) > 0
+         OR strpos(others, (SELECT text FROM sought)) > 0)
 ), source AS (
   SELECT j.created_at, j.id FROM spans, LATERAL (
     SELECT * FROM wakeline.jobs

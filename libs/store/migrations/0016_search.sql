@@ -1,7 +1,22 @@
+-- In lower case, whatever the database's locale: for the Latin, Greek and Cyrillic letters of Europe.
+CREATE FUNCTION wakeline.folded(words text) RETURNS text LANGUAGE sql IMMUTABLE
+  RETURN CASE WHEN octet_length(words) = length(words) THEN lower(words COLLATE "C")
+    ELSE translate(lower(words COLLATE "C"),
+      'ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÐÑÒÓÔÕÖØÙÚÛÜÝÞĀĂĄĆĈĊČĎĐĒĔĖĘĚĜĞĠĢĤĦĨĪĬĮĲĴĶĹĻĽĿŁŃŅ'
+      'ŇŊŌŎŐŒŔŖŘŚŜŞŠŢŤŦŨŪŬŮŰŲŴŶŸŹŻŽȘȚΆΈΉΊΌΎΏΑΒΓΔΕΖΗΘΙΚΛΜΝΞΟΠΡΣΤΥΦΧΨΩΪΫЀ'
+      'ЁЂЃЄЅІЇЈЉЊЋЌЍЎЏАБВГДЕЖЗИЙКЛМНОПРСТУФХЦЧШЩЪЫЬЭЮЯҐ',
+      'àáâãäåæçèéêëìíîïðñòóôõöøùúûüýþāăąćĉċčďđēĕėęěĝğġģĥħĩīĭįĳĵķĺļľŀłńņ'
+      'ňŋōŏőœŕŗřśŝşšţťŧũūŭůűųŵŷÿźżžșțάέήίόύώαβγδεζηθικλμνξοπρστυφχψωϊϋѐ'
+      'ёђѓєѕіїјљњћќѝўџабвгдежзийклмнопрстуфхцчшщъыьэюяґ') END;
+
+-- A job with no label goes by its command.
+CREATE FUNCTION wakeline.job_name(label text, command text) RETURNS text LANGUAGE sql IMMUTABLE
+  RETURN wakeline.folded(CASE label WHEN '' THEN left(command, 256) ELSE label END);
+
 -- What a job is found by, besides its label: the start of its command, and its key as it was given.
 CREATE FUNCTION wakeline.other_names(command text, key text, id uuid) RETURNS text LANGUAGE sql IMMUTABLE
-  RETURN lower((left(command, 256) || E'\n' || CASE WHEN key = id::text THEN ''
-    WHEN key ~ '@[0-9a-f]{32}$' THEN left(key, -33) ELSE key END) COLLATE "default");
+  RETURN wakeline.folded(left(command, 256) || E'\n' || CASE WHEN key = id::text THEN ''
+    WHEN key ~ '@[0-9a-f]{32}$' THEN left(key, -33) ELSE key END);
 
 -- The names of a tenant's jobs in one span of time, each once and on a line of its own. A search reads
 -- these, and then only the jobs of the spans that have its words. They are written in the background, so
@@ -24,5 +39,8 @@ CREATE INDEX jobs_of_trace ON wakeline.jobs (hashtext(wakeline.trace_id(trace)))
 CREATE INDEX continuations_of_trace ON wakeline.continuations (hashtext(wakeline.trace_id(trace)))
   WHERE trace IS NOT NULL;
 
-CREATE INDEX deliveries_with_troubled_turns ON wakeline.deliveries ((tenant || ' ' || turn_state), claimed_at)
+-- When its turn was last reported in another state.
+ALTER TABLE wakeline.deliveries ADD COLUMN turn_changed_at timestamptz;
+CREATE INDEX deliveries_with_troubled_turns
+  ON wakeline.deliveries ((tenant || ' ' || turn_state), coalesce(turn_changed_at, claimed_at))
   WHERE turn_state IN ('queued', 'errored');

@@ -131,6 +131,7 @@ function attempt(it: continuations.Attempt): api.Attempt {
     state: word(continuations.DeliveryState, it.state),
     claimTime: date(it.claimTime),
     settleTime: it.settleTime && date(it.settleTime),
+    turnChangeTime: it.turnChangeTime && date(it.turnChangeTime),
     turn: it.turn && { ...plain(it.turn), state: word(continuations.TurnState, it.turn.state) },
   };
 }

@@ -220,6 +220,7 @@ export interface Attempt {
   capabilityRevision: number;
   claimTime: Date;
   settleTime?: Date;
+  turnChangeTime?: Date;
   turn?: Turn;
   resolvedBy: string;
 }

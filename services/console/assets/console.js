@@ -98,13 +98,14 @@ async function refresh() {
     if (!response.ok) throw new Error(`status ${response.status}`);
     show(html);
     if (view.querySelector("[data-final]") && !view.querySelector("[role=alert]")) return;
+    if (performance.now() - began >= LATE) warn("Wakeline is slow, so this page is refreshed seldom.");
   } catch {
     if (signal.aborted) return;
     warn("The console does not answer.");
   } finally {
     clearTimeout(lateness);
   }
-  // Slow services are asked less often. The page has said by then that they are slow.
+  // Slow services are asked less often. The warning stays meanwhile.
   const took = performance.now() - began;
   const wait = took < LATE ? SOONEST : Math.min(2 * took, LATEST);
   timer = setTimeout(() => document.hidden || refresh(), wait);

@@ -68,7 +68,7 @@ impl Action {
                 id.to_string(),
                 "Stop the job",
                 Some(
-                    "Its processes are ended, and it cannot be started again from here. Its wake still comes.",
+                    "Its processes are ended, and it cannot be started again from here. Any wake that it has still comes.",
                 ),
             ),
             Self::Retry(id) => ("retry", id.to_string(), "Retry", None),

@@ -54,6 +54,28 @@ async fn a_job_that_ends_in_the_exit_dialog_wakes_the_resumed_session_despite_it
 }
 
 #[tokio::test]
+async fn whys_advice_for_a_closed_session_leads_to_one_turn_even_from_another_folder() {
+    let scene = Scene::new().await;
+    let (claude, wake) = starts_check(&scene).await;
+    claude.kill().await;
+    scene.let_check_end();
+    scene.is_put_off(&wake, "--resume").await;
+    for name in ["sh check.sh", &format!("claude:{}", wake.session)] {
+        let told = scene.user.wakeline(&["why", name]).await.ok().stdout;
+        let (_, conclusion) = told.rsplit_once("The wake ").unwrap();
+        assert!(conclusion.contains(&format!("claude --resume {}", wake.session)), "{told}");
+    }
+
+    let elsewhere = scene.user.project().join("api");
+    std::fs::create_dir(&elsewhere).unwrap();
+    let mut resumed = scene.claude_terminal_command();
+    let resumed = Terminal::run(resumed.args(["--resume", &wake.session]).current_dir(elsewhere));
+    scene.turn_is(&wake, "finished").await;
+    resumed.submit(LAST_PROMPT).await;
+    scene.model_was_woken_once(LAST_PROMPT).await;
+}
+
+#[tokio::test]
 async fn a_conversation_that_is_moved_to_the_background_is_woken_there() {
     let scene = Scene::new().await;
     let (claude, wake) = in_the_exit_dialog(&scene).await;

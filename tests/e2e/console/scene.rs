@@ -60,7 +60,8 @@ impl Scene {
                UPDATE wakeline.continuations SET pending_since = pending_since - interval '{by}',
                  updated_at = updated_at - CASE WHEN state = 'delivered' THEN interval '{by}' ELSE '0' END
                WHERE id = '{}' RETURNING delivery_ids)
-             UPDATE wakeline.deliveries SET claimed_at = claimed_at - interval '{by}'
+             UPDATE wakeline.deliveries SET claimed_at = claimed_at - interval '{by}',
+               turn_changed_at = turn_changed_at - interval '{by}'
              FROM aged WHERE id = ANY(delivery_ids)",
             ticket.continuation
         );

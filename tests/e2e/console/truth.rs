@@ -46,7 +46,13 @@ async fn a_wake_that_has_led_to_no_turn_is_listed_and_a_hang_ends_the_all_clear(
     }
 
     host.report_turns(&[(TurnState::Errored, "the model's quota is spent")]);
-    scene.ran("errored", "bot:error", 0).await;
+    let errored = scene.ran("errored", "bot:error", 0).await;
+    scene.becomes(errored.continuation, "its turn", |it| it.troubled_turn().is_some()).await;
+    // As if it had been queued over a weekend, and had only now been tried.
+    scene.age(errored, "3 days").await;
+    let just_now =
+        "UPDATE wakeline.deliveries SET turn_changed_at = now() WHERE conversation_id = 'error'";
+    scene.postgres.execute(just_now).await.unwrap();
     scene.age(closed, "8 min").await;
     scene.age(queued, "3 h").await;
     let kinds = [

@@ -92,7 +92,13 @@ async fn a_wake_that_its_host_cannot_take() {
 async fn a_wake_that_is_held_back_in_doubt_or_never_asked_for() {
     let scene = Scene::with(&[("WAKELINE_WAKES_PER_HOUR", "1")]).await;
     scene.stack.client.pause_conversation(&"bot:paused".parse().unwrap()).await.unwrap();
-    let paused = scene.stuck("bot:paused", "paused").await;
+    let started = scene.user.json(&["run", "--wait", "--wake", "bot:paused", "true"]).await;
+    let [job, wake] = ["job_id", "continuation_id"].map(|key| started[key].as_str().unwrap());
+    let paused = Ticket { job: job.parse().unwrap(), continuation: wake.parse().unwrap() };
+    scene.waits_for(paused, "paused").await;
+    assert!(
+        scene.user.wakeline(&["doctor"]).await.ok().stdout.contains("1 waited for a pause to end")
+    );
     scene.follows(paused.continuation, 0, "").await;
     scene.has_one_turn("paused", paused).await;
 

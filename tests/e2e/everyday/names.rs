@@ -41,16 +41,25 @@ async fn a_label_means_this_projects_job_and_a_stop_never_guesses() {
 
     let stopped = within(&user, &shop, &["stop", "e2e"]).await.ok().stdout;
     assert!(stopped.contains(&format!("{} had already ended", short(ended))), "{stopped}");
-    within(&user, &shop, &["stop", "soak"]).await.fails(2, "another machine's");
-    within(&user, &shop, &["stop", "nightly"]).await.fails(1, "no job has the label \"nightly\"");
+    within(&user, &shop, &["stop", "soak"]).await.fails(2, "on another machine");
+    within(&user, &elsewhere, &["stop", "e2e"])
+        .await
+        .fails(2, &format!("in {}", shopping.display()));
+    within(&user, &shop, &["stop", &short(running)[..2]])
+        .await
+        .fails(1, "not enough of any job's id");
+    within(&user, &shop, &["logs", &ended.to_string(), "--tenant", "acme"])
+        .await
+        .fails(1, "no job");
+    within(&user, &shop, &["stop", "nightly"]).await.fails(1, "has the label \"nightly\"");
     let twin = start(&user, &shopping, &["--label", "e2e", "sh", "-c", ENDLESS]).await;
-    within(&user, &elsewhere, &["stop", "e2e"]).await.fails(2, "more than one running job");
+    within(&user, &shopping, &["stop", "e2e"]).await.fails(2, "more than one running job");
     for job in [running, twin, theirs] {
         assert_eq!(stack.client.job(job).await.unwrap().stop_requested_at, None);
     }
 
     for (name, job) in [(short(twin), twin), ("e2e".into(), running), (short(theirs), theirs)] {
-        within(&user, &elsewhere, &["stop", &name]).await.ok();
+        within(&user, &shopping, &["stop", &name]).await.ok();
         assert_eq!(stack.client.wait_job(job).await.unwrap().state, JobState::Cancelled);
     }
 }

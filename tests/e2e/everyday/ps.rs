@@ -47,6 +47,17 @@ async fn it_shows_each_job_with_its_project_agent_last_line_and_wake_and_stays_l
         ["listening", "deployed"]
     );
 
+    let mut narrow = user.command("sh");
+    narrow.args(["-c", "stty cols 60; wakeline ps; echo END; exec cat"]);
+    let narrow = Terminal::run(&narrow).shows("END").await;
+    assert!(
+        narrow.contains("· bot · listening") && narrow.contains("failed (refused)"),
+        "{narrow}"
+    );
+    assert!(narrow.lines().all(|line| line.trim_end().chars().count() <= 60), "{narrow}");
+    let mistyped = user.wakeline(&["ps", "--tenant", "acmee"]).await.ok().stderr;
+    assert!(mistyped.contains("acmee has no job at all"), "{mistyped}");
+
     let screen = Terminal::run(&user.wakeline_command(&["ps", "--watch"]));
     screen.shows("listening").await;
     user.wakeline(&["stop", "server"]).await.ok();

@@ -8,7 +8,7 @@ const HISTORY: &str = "
     WITH made AS (
       INSERT INTO wakeline.jobs (tenant, id, key, fingerprint, label, command, folder, state, created_at, ended_at)
       SELECT CASE WHEN n % 3 = 0 THEN 'other' ELSE 'default' END, gen_random_uuid(),
-             'key-' || n || '@' || md5(n::text), '', 'Shard ' || n % 2000, 'make t' || n % 7,
+             'key-' || n || '@' || md5(n::text), '', 'Übung ' || n % 2000, 'make t' || n % 7,
              '/srv/p' || n / 500 || CASE WHEN n % 2 = 0 THEN '/src' ELSE '' END,
              CASE WHEN n % 100 = 1 THEN 'lost' ELSE 'succeeded' END,
              now() - interval '2 h' + n / 3 * interval '1 s', now()
@@ -35,13 +35,13 @@ async fn found(client: &Client, filter: &JobFilter) -> Vec<u32> {
 async fn finds_what_it_should(client: &Client) {
     let text = |words: &str| JobFilter { text: words.parse().ok(), ..JobFilter::default() };
     let cases: [(_, fn(u32) -> bool); 9] = [
-        (text("ARD 199"), |n| (n % 2000).to_string().starts_with("199")),
+        (text("üBUNG 199"), |n| (n % 2000).to_string().starts_with("199")),
         (text("key-5499"), |n| n == 5499),
         (text("key-100"), |n| n.to_string().starts_with("100")),
         (text("make t3"), |n| n % 7 == 3),
         (text("%"), |_| false),
         (text("c4ca4238"), |_| false),
-        (JobFilter { label: "shard 1".parse().ok(), ..JobFilter::default() }, |n| n % 2000 == 1),
+        (JobFilter { label: "übung 1".parse().ok(), ..JobFilter::default() }, |n| n % 2000 == 1),
         (JobFilter { folder: "/srv/p1/".parse().ok(), ..JobFilter::default() }, |n| n / 500 == 1),
         (JobFilter { states: vec![JobState::Lost], ..text("make t0") }, |n| {
             n % 100 == 1 && n % 7 == 0

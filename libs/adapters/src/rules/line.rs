@@ -1,5 +1,6 @@
 //! The simple commands in a shell line, and the files that they plainly read and write.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use tree_sitter::{Node, Parser};
@@ -40,6 +41,7 @@ const WRITERS: &[&str] =
 const MOST_COMMANDS: usize = 500;
 const MOST_NESTING: u32 = 8;
 const MOST_WRAPPING_WORDS: usize = 32;
+const MOST_WRAPPED: usize = 64;
 const MOST_FOLDERS: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -165,7 +167,11 @@ impl Line {
                 .extend(field(redirection, "destination").iter().skip(1).map(|it| word(*it, text)));
         }
         let written = Some(text[whole.byte_range()].to_owned());
-        let inner = wrapped(&words).into_iter().map(|at| words[at..].to_vec());
+        let starts = wrapped(&words);
+        if starts.len() > MOST_WRAPPED {
+            self.doubt = Some("a command is wrapped in too many others");
+        }
+        let inner = starts.into_iter().take(MOST_WRAPPED).map(|at| words[at..].to_vec());
         let inner = Vec::from_iter(inner.map(|words| Command { written: None, words }));
         for command in [Command { written, words }].into_iter().chain(inner) {
             if command.program().contains(['$', '`']) {
@@ -223,13 +229,38 @@ fn word(node: Node, text: &str) -> String {
     unquoted.map_or_else(|| written.to_owned(), |[word]| word)
 }
 
+/// Where a command may begin that these words run, through any chain of wrappers.
+fn wrapped(words: &[String]) -> BTreeSet<usize> {
+    let (mut starts, mut unopened) = (BTreeSet::new(), vec![0]);
+    while let Some(outer) = unopened.pop().filter(|_| starts.len() <= MOST_WRAPPED) {
+        let inner = wrapped_once(&words[outer..]).into_iter().map(|at| outer + at);
+        unopened.extend(inner.filter(|at| starts.insert(*at)));
+    }
+    starts
+}
+
+/// `wakeline run` needs no `--` before its command.
+fn run_by_wakeline(words: &[String]) -> Vec<usize> {
+    let mut starts = Vec::from_iter((2..words.len()).find(|at| words[at - 1] == "--"));
+    let mut is_after_run = false;
+    for at in (1..words.len()).filter(|at| !words[*at].starts_with('-')) {
+        let (before, is_run) = (&words[at - 1], words[at] == "run");
+        starts.extend(is_after_run.then_some(at));
+        is_after_run |= is_run;
+        if !is_run && (before == "--" || !before.starts_with('-')) {
+            break;
+        }
+    }
+    starts
+}
+
 /// Where the command that a wrapper runs may begin. A word after an option may be the option's
 /// value or the command, so both are tried.
-fn wrapped(words: &[String]) -> Vec<usize> {
+fn wrapped_once(words: &[String]) -> Vec<usize> {
     let mut starts = Vec::new();
     let name = |at: usize| words[at].rsplit('/').next().unwrap_or_default();
     if name(0) == "wakeline" {
-        starts.extend((2..words.len()).find(|at| words[at - 1] == "--"));
+        return run_by_wakeline(words);
     }
     let mut is_wrapped = WRAPPERS.contains(&name(0));
     for at in 1..words.len().min(MOST_WRAPPING_WORDS) {
@@ -295,6 +326,9 @@ mod tests {
             "bash -lc 'cd x && sh -c \"git push\"'",
             "eval git push",
             "wakeline run --label x -- git push",
+            "wakeline run git push",
+            "wakeline --home run run --no-wake --timeout 5m git push",
+            "env wakeline run -- nice wakeline run git push",
             "cat <<END\n$(git push)\nEND",
         ];
         for line in lines {
@@ -305,8 +339,13 @@ mod tests {
 
     #[test]
     fn text_is_not_a_command() {
-        for line in ["echo git push", "echo 'a; git push'", "timeout 5 echo git push", "# git push"]
-        {
+        for line in [
+            "echo git push",
+            "echo 'a; git push'",
+            "timeout 5 echo git push",
+            "wakeline run echo git push",
+            "# git push",
+        ] {
             assert!(!runs(line, "git push"), "{line}");
         }
     }

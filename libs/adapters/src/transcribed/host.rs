@@ -89,13 +89,15 @@ impl<A: Transcribed> TranscribedHost<A> {
     async fn until_stored(
         &self,
         opened: &OpenSession,
-        mut unread: Cursor,
+        mut unread: Vec<Cursor>,
         delivery: &Delivery,
     ) -> Answer {
         let mut glances = 0;
         while self.profile.open_sessions().is_still_open(opened) {
-            if seek(&mut unread, delivery).await.is_some() {
-                return Answer::Accepted;
+            for cursor in &mut unread {
+                if seek(cursor, delivery).await.is_some() {
+                    return Answer::Accepted;
+                }
             }
             glances += 1;
             pause(glances).await;
@@ -137,7 +139,11 @@ impl<A: Transcribed> Host for TranscribedHost<A> {
             Ok(opened) => opened,
             Err(answer) => return self.postponed.give(id, answer).await,
         };
-        let unread = Self::transcript(&opened).at_end();
+        // A session that is resumed in another folder first names a transcript that it never writes.
+        let mut paths = self.profile.transcripts::<A>(id);
+        paths.extend((!paths.contains(&opened.transcript)).then(|| opened.transcript.clone()));
+        let unread =
+            paths.into_iter().map(|path| Cursor::at_start(path, A::row).at_end()).collect();
         let rejection = match A::send(&self.profile, &opened, wake).await {
             Ok(rejection) => rejection,
             // If the door has shut, the next attempt says why and costs nothing.

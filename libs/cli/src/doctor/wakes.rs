@@ -54,8 +54,8 @@ pub async fn check(client: &Client, own: Option<&Own>) -> Vec<Finding> {
     }
     let finding = |((trouble, _, is_ours), wakes): ((_, _, bool), Vec<_>)| {
         let oldest = wakes.iter().min_by_key(|wake: &&Continuation| wake.waits_since())?;
-        // A pause was asked for, and a turn that has been tried is past mending.
-        let is_a_fault = is_ours && !matches!(trouble, Trouble::Parked | Trouble::TurnErrored);
+        // The others may be just what the person wants: a pause, a long turn, or a closed agent.
+        let is_a_fault = is_ours && matches!(trouble, Trouble::Failed | Trouble::HostOffline);
         let remedy = format!("`wakeline why {}` says what to do.", short(oldest.id));
         Some(Finding {
             healthy: !is_a_fault,

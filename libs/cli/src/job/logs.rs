@@ -79,13 +79,15 @@ pub async fn logs(mut args: LogsArgs, globals: &Globals) -> Exit {
             }
         }
     };
-    let spool = globals.spool_if_any()?;
+    // Only the service knows whose a job is.
+    let spool = globals.spool_if_any()?.filter(|_| globals.tenant().is_none());
     let logs = match Logs::on_disk(id, spool.as_ref())? {
         Ok(logs) => logs,
         // A late result is a job of its own, whose logs are its parent's.
         Err(_) => {
             let client = globals.client().await?;
-            Logs::anywhere(&client.job(id).await?, spool.as_ref(), &client).await?
+            let job = client.job(id).await?;
+            Logs::anywhere(&job, globals.spool_of(&job)?.as_ref(), &client).await?
         }
     };
     logs.caveat().into_iter().for_each(note);

@@ -24,6 +24,9 @@ use crate::{
 /// Long enough for a job that obeys its stop, so that the answer can say that it has.
 const STOP_PATIENCE: Duration = Duration::from_secs(2);
 
+/// People give `stop` words, and one such as `db` or `e2e` starts some id by chance.
+pub const SHORTEST_ID_TO_STOP: usize = 4;
+
 #[derive(clap::Subcommand)]
 pub enum JobCommand {
     /// List jobs
@@ -63,7 +66,7 @@ impl JobCommand {
             Self::List { state, limit } => list(state, limit, globals).await,
             Self::Show(named) => show(named, globals).await,
             Self::Logs(args) => logs::logs(args, globals).await,
-            Self::Stop(named) => stop(named, globals).await,
+            Self::Stop(named) => stop(named, 1, globals).await,
             Self::Purge { job } => purge(&job, globals).await,
             Self::Create(args) => elsewhere::create(args, globals).await,
             Self::Report(args) => elsewhere::report(args, globals).await,
@@ -84,7 +87,7 @@ async fn show(Named { job }: Named, globals: &Globals) -> Exit {
     // A job can be seen while the dispatcher is down.
     let brief = client.clone().with_timeout(Duration::from_secs(2));
     let wakes = crate::continuation::of_job(&brief, &job).await.ok();
-    let recent = globals.spool_if_any()?.map_or(Ok(None), |spool| Recent::of(&job, &spool))?;
+    let recent = globals.spool_of(&job)?.map_or(Ok(None), |spool| Recent::of(&job, &spool))?;
     let mut value = json(&job);
     value["recent_output"] = recent.as_ref().map(view::recent_json).into();
     value["continuations"] = match &wakes {
@@ -96,9 +99,9 @@ async fn show(Named { job }: Named, globals: &Globals) -> Exit {
     Ok(printed)
 }
 
-pub async fn stop(Named { job }: Named, globals: &Globals) -> Exit {
+pub async fn stop(Named { job }: Named, shortest_id: usize, globals: &Globals) -> Exit {
     let client = globals.client().await?;
-    let id = Finder::new(&client, globals)?.to_stop(&job).await?;
+    let id = Finder::new(&client, globals)?.to_stop(&job, shortest_id).await?;
     let asked = match wake::own_conversation(globals)? {
         Some(own) => client.stop_job_from(id, &own).await?,
         None => client.stop_job(id).await?,
@@ -110,11 +113,14 @@ pub async fn stop(Named { job }: Named, globals: &Globals) -> Exit {
     let mut words = match job.state {
         state if had_ended => format!("Job {typed} had already ended: {state}."),
         state if state.is_final() => format!("Job {typed} has ended: {state}."),
-        _ => format!("Asked job {typed} to stop. `wakeline wait {typed}` returns when it has."),
+        _ => format!(
+            "Asked job {typed} to stop. `{}` returns when it has.",
+            globals.hint(&format!("wait {typed}"))
+        ),
     };
     // No stop is relayed to a job that has ended or is lost. Its processes may run here all the same.
     if job.state.is_final()
-        && let Some(spool) = globals.spool_if_any()?
+        && let Some(spool) = globals.spool_of(&job)?
     {
         if let Some(fate) = stop_leftovers(&spool, id).await? {
             words = format!("{words} {fate}");
@@ -128,9 +134,10 @@ pub async fn stop(Named { job }: Named, globals: &Globals) -> Exit {
 
 async fn purge(prefix: &IdPrefix, globals: &Globals) -> Exit {
     let client = globals.client().await?;
-    let id = client.job(ids::job(&client, prefix).await?).await?.work_id();
+    let job = client.job(ids::job(&client, prefix).await?).await?;
+    let id = job.work_id();
     client.purge_job_output(None, id).await?;
-    let was_here = globals.spool_if_any()?.map_or(Ok(false), |spool| spool.purge(id))?;
+    let was_here = globals.spool_of(&job)?.map_or(Ok(false), |spool| spool.purge(id))?;
     let (fate, left) = match was_here {
         true => (", and its log on this machine", ""),
         false => ("", "If a runner ran it, that machine still has its log: run this there too. "),

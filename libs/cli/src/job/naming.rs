@@ -17,16 +17,28 @@ const PAGES: usize = 4;
 pub struct Finder<'a> {
     client: &'a Client,
     runner: Option<RunnerId>,
+    /// The command that lists the jobs.
+    ps: String,
 }
 
 impl<'a> Finder<'a> {
     pub fn new(client: &'a Client, globals: &Globals) -> Result<Self> {
-        Ok(Self { client, runner: globals.spool_if_any()?.map(|spool| spool.runner_id().clone()) })
+        Ok(Self {
+            client,
+            runner: globals.spool_if_any()?.map(|spool| spool.runner_id().clone()),
+            ps: globals.hint("ps"),
+        })
     }
 
     /// The job with this id, or else the latest with this label.
     pub async fn named(&self, name: &SearchText) -> Result<JobId> {
-        self.by_id_or(name, self.labelled(name)).await?.with_context(|| no_such_job(name))
+        self.by_id_or(name, self.labelled(name)).await?.with_context(|| {
+            format!(
+                "no job has the label {:?}, or an id that starts so; see `{}`",
+                name.as_str(),
+                self.ps
+            )
+        })
     }
 
     /// This project's latest with the label, or else anybody's.
@@ -35,43 +47,50 @@ impl<'a> Finder<'a> {
         Ok(self.first(filter, |job| !is_here || self.ran_here(job)).await?.map(|job| job.id))
     }
 
-    /// A stop cannot be undone, so a label must name one running job, and none of another machine.
-    pub async fn to_stop(&self, name: &SearchText) -> Result<JobId> {
+    /// A stop cannot be undone, so a label must name one running job, and of this project.
+    pub async fn to_stop(&self, name: &SearchText, shortest_id: usize) -> Result<JobId> {
         let by_label = async {
             let (filter, is_here) = self.where_to_look(name).await?;
-            let is_meant = |job: &Job| !is_here || self.ran_here(job);
             let open = JobFilter { states: JobFilter::open().states, ..filter.clone() };
-            let mut open = self.page(&open, PageRequest::first(PageRequest::LARGEST)).await?;
-            open.items.retain(is_meant);
-            let job = match &open.items[..] {
-                [] => self.first(filter, is_meant).await?,
-                [only] => Some(only.clone()),
-                [one, other, ..] => bail!(Usage(format!(
-                    "more than one running job has the label {:?}, such as {} and {}; give an id \
-                     from `wakeline ps`",
-                    name.as_str(),
-                    short(one.id),
-                    short(other.id)
+            let mut open = self.page(&open, PageRequest::first(PageRequest::LARGEST)).await?.items;
+            let is_meant = |job: &Job| !is_here || self.ran_here(job);
+            open.retain(is_meant);
+            let label = name.as_str();
+            match &open[..] {
+                [] if is_here => Ok(self.first(filter, is_meant).await?.map(|it| it.id)),
+                [] => Ok(None),
+                [only] if is_here => Ok(Some(only.id)),
+                [other, ..] if !is_here => bail!(Usage(format!(
+                    "no job of this project has the label {label:?}, so nothing was stopped. Job {} \
+                     has it, {}; to stop that, give its id",
+                    short(other.id),
+                    self.place_of(other)
                 ))),
-            };
-            if let Some(job) =
-                job.as_ref().filter(|it| it.runner_id.is_some() && !self.ran_here(it))
-            {
-                let id = short(job.id);
-                bail!(Usage(format!(
-                    "the job with that label, {id}, is another machine's; to stop it, give its id"
-                )));
+                several => bail!(Usage(format!(
+                    "more than one running job has the label {label:?}; give the id of one: {}",
+                    Vec::from_iter(several.iter().map(|job| short(job.id))).join(", ")
+                ))),
             }
-            Ok(job.map(|job| job.id))
         };
-        self.by_id_or(name, by_label).await?.with_context(|| no_such_job(name))
+        let found = match name.as_str().len() < shortest_id {
+            true => by_label.await?,
+            false => self.by_id_or(name, by_label).await?,
+        };
+        found.with_context(|| {
+            format!(
+                "no job of this project has the label {:?}, and it is not enough of any job's \
+                 id; see `{}`",
+                name.as_str(),
+                self.ps
+            )
+        })
     }
 
     pub async fn latest_of_this_project(&self) -> Result<JobId> {
         let folder = this_project()?;
         let filter = JobFilter { folder: Some(folder.clone()), ..JobFilter::default() };
         let latest = self.first(filter, |job| self.ran_here(job)).await?;
-        let none = || format!("no job has run in {folder}; name one from `wakeline ps`");
+        let none = || format!("no job has run in {folder}; name one from `{}`", self.ps);
         Ok(latest.with_context(none)?.id)
     }
 
@@ -120,10 +139,14 @@ impl<'a> Finder<'a> {
         let mut page = self.client.jobs(filter.clone(), request).await?;
         let label = filter.label.as_ref().map(|label| label.as_str().to_lowercase());
         page.items.retain(|job| {
-            label.as_ref().is_none_or(|label| job.label.to_lowercase() == *label)
+            label.as_ref().is_none_or(|label| job.name().to_lowercase() == *label)
                 && filter.folder.iter().all(|it| Path::new(&job.folder).starts_with(it.as_str()))
         });
         Ok(page)
+    }
+
+    fn place_of(&self, job: &Job) -> String {
+        if self.ran_here(job) { format!("in {}", job.folder) } else { "on another machine".into() }
     }
 
     fn ran_here(&self, job: &Job) -> bool {
@@ -138,8 +161,4 @@ fn is_denied(error: &anyhow::Error) -> bool {
 fn this_project() -> Result<SearchText> {
     let root = project::around(&env::current_dir().context("cannot use the current directory")?);
     Ok(line(&root.to_string_lossy(), limits::LINE_BYTES, &Secrets::default()).parse()?)
-}
-
-fn no_such_job(name: &SearchText) -> String {
-    format!("no job has the label {:?}, or an id that starts so; see `wakeline ps`", name.as_str())
 }

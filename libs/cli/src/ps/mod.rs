@@ -32,6 +32,7 @@ pub struct PsArgs {
 
 pub async fn ps(args: PsArgs, globals: &Globals) -> Exit {
     let client = globals.client().await?;
+    globals.note_an_empty_tenant(&client).await;
     if args.watch {
         return watch(args.since, globals).await;
     }

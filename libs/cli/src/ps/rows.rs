@@ -94,9 +94,9 @@ impl Row {
             true => client.continuations(its_own, PageRequest::default()).await.ok(),
             false => None,
         };
-        let ran_here = spool.is_some_and(|spool| job.runner_id.as_ref() == Some(spool.runner_id()));
+        let spool = spool.filter(|spool| job.runner_id.as_ref() == Some(spool.runner_id()));
         let folder = Path::new(&job.folder);
-        let project = if ran_here { project::around(folder) } else { folder.to_owned() };
+        let project = if spool.is_some() { project::around(folder) } else { folder.to_owned() };
         let on_disk = match spool {
             Some(spool) if spool.shows_output(job.id)? => Logs::on_disk(job.id, Some(spool))?.ok(),
             _ => None,

@@ -1,6 +1,6 @@
 //! How `ps` prints.
 
-use console::{measure_text_width, truncate_str};
+use console::{Alignment, measure_text_width, pad_str, style, truncate_str};
 use serde_json::{Value, json};
 use wakeline_client::{Continuation, advice::built_in};
 
@@ -10,10 +10,11 @@ use crate::{
     output::{self, if_any, short, since, span, state},
 };
 
-const HEADING: [&str; 8] = ["JOB", "NAME", "PROJECT", "AGENT", "STATE", "AGE", "WAKE", "LAST LINE"];
-/// With less room than this for the last line, it goes under its row.
+/// With less room than this for the last line, each job takes two lines.
 const LEAST_ROOM: usize = 24;
 const WIDEST_LINE: usize = 120;
+const WIDEST_NAME: usize = 28;
+const NARROWEST_NAME: usize = 10;
 
 pub fn json(Row { job, wakes, project, last_line }: &Row) -> Value {
     let mut value = job::json(job);
@@ -30,27 +31,58 @@ pub fn table(Listing { rows, is_whole }: &Listing, width: Option<usize>) -> Stri
         return "No job is running, and none has just ended. `wakeline job list` has the older ones."
             .into();
     }
-    let cut = |text: &str, width: usize| truncate_str(text, width, "…").into_owned();
-    let [facts @ .., last] = HEADING;
-    let facts = output::table(facts, rows.iter().map(cells));
-    let taken = facts.lines().map(measure_text_width).max().unwrap_or(0) + 2;
-    let room = width.map_or(WIDEST_LINE, |width| width.saturating_sub(taken));
-    let last = console::style(last).dim().to_string();
-    let said =
-        rows.iter().map(|row| row.last_line.as_deref().unwrap_or_default().replace('\t', " "));
-    let mut lines = Vec::new();
-    for (place, (facts, said)) in facts.lines().zip([last].into_iter().chain(said)).enumerate() {
-        if room >= LEAST_ROOM {
-            let facts = console::pad_str(facts, taken, console::Alignment::Left, None);
-            lines.push(format!("{facts}{}", cut(&said, room)).trim_end().to_owned());
-        } else {
-            lines.push(facts.to_owned());
-            let under = cut(&format!("  └ {said}"), width.unwrap_or(WIDEST_LINE));
-            lines.extend((place > 0 && !said.is_empty()).then_some(under));
-        }
-    }
+    let cells = Vec::from_iter(rows.iter().map(Cells::of));
+    let mut lines = on_one_line(&cells, width)
+        .unwrap_or_else(|| on_two_lines(&cells, width.unwrap_or(WIDEST_LINE)));
     lines.extend((!is_whole).then(|| "There are more; `wakeline job list` has them all.".into()));
     lines.join("\n")
+}
+
+fn cut(text: &str, width: usize) -> String {
+    truncate_str(text, width, "…").into_owned()
+}
+
+fn widest(table: &str) -> usize {
+    table.lines().map(measure_text_width).max().unwrap_or(0)
+}
+
+fn on_one_line(cells: &[Cells], width: Option<usize>) -> Option<Vec<String>> {
+    let rows = cells.iter().cloned().map(|it| {
+        [it.id, cut(&it.name, WIDEST_NAME), it.project, it.agent, it.state, it.age, it.wake]
+    });
+    let facts = output::table(["JOB", "NAME", "PROJECT", "AGENT", "STATE", "AGE", "WAKE"], rows);
+    let taken = widest(&facts) + 2;
+    let room = width.map_or(WIDEST_LINE, |width| width.saturating_sub(taken));
+    let heading = style("LAST LINE").dim().to_string();
+    let said = [heading].into_iter().chain(cells.iter().map(|it| cut(&it.last_line, room)));
+    let join = |(facts, said)| {
+        format!("{}{said}", pad_str(facts, taken, Alignment::Left, None)).trim_end().into()
+    };
+    (room >= LEAST_ROOM).then(|| facts.lines().zip(said).map(join).collect())
+}
+
+fn on_two_lines(cells: &[Cells], width: usize) -> Vec<String> {
+    let facts = |name_width| {
+        let rows = cells
+            .iter()
+            .cloned()
+            .map(|it| [it.id, cut(&it.name, name_width), it.state, it.age, it.wake]);
+        output::table(["JOB", "NAME", "STATE", "AGE", "WAKE"], rows)
+    };
+    let fitting = (NARROWEST_NAME..=WIDEST_NAME).rev().map(facts).find(|it| widest(it) <= width);
+    let facts = fitting.unwrap_or_else(|| facts(NARROWEST_NAME));
+    let under = cells.iter().map(|Cells { project, agent, last_line, .. }| {
+        let known =
+            [project, agent, last_line].into_iter().filter(|it| !["", "-"].contains(&it.as_str()));
+        let words = Vec::from_iter(known.map(String::as_str)).join(" · ");
+        (!words.is_empty()).then(|| style(format!("  └ {words}")).dim().to_string())
+    });
+    let pairs = facts.lines().zip([None].into_iter().chain(under));
+    pairs
+        .flat_map(|(facts, under)| [Some(facts.to_owned()), under])
+        .flatten()
+        .map(|line| cut(&line, width))
+        .collect()
 }
 
 /// As many lines as a screen holds.
@@ -63,27 +95,41 @@ pub fn fitted(text: &str, height: usize) -> String {
     lines.join("\n") + "\n"
 }
 
-fn cells(Row { job, wakes, project, .. }: &Row) -> [String; 7] {
-    let cut = |text: &str, width| truncate_str(text, width, "…").into_owned();
-    let or_dash = |text: String| if text.is_empty() { "-".into() } else { text };
-    let of_each = |word: fn(&Continuation) -> String| match wakes {
-        Some(wakes) => {
-            let mut words = Vec::from_iter(wakes.iter().map(word));
-            words.sort();
-            words.dedup();
-            or_dash(words.join(", "))
+#[derive(Clone)]
+struct Cells {
+    id: String,
+    name: String,
+    project: String,
+    agent: String,
+    state: String,
+    age: String,
+    wake: String,
+    last_line: String,
+}
+
+impl Cells {
+    fn of(Row { job, wakes, project, last_line }: &Row) -> Self {
+        let or_dash = |text: String| if text.is_empty() { "-".into() } else { text };
+        let of_each = |word: fn(&Continuation) -> String| match wakes {
+            Some(wakes) => {
+                let mut words = Vec::from_iter(wakes.iter().map(word));
+                words.sort();
+                words.dedup();
+                or_dash(words.join(", "))
+            }
+            None => "?".into(),
+        };
+        Self {
+            id: short(job.id),
+            name: job.name().into(),
+            project: or_dash(cut(&project.file_name().unwrap_or_default().to_string_lossy(), 20)),
+            agent: cut(&of_each(agent), 20),
+            state: job::status(job.result()),
+            age: span(since(job.created_at)),
+            wake: of_each(wake_status),
+            last_line: last_line.as_deref().unwrap_or_default().replace('\t', " "),
         }
-        None => "?".into(),
-    };
-    [
-        short(job.id),
-        cut(job.name(), 28),
-        or_dash(cut(&project.file_name().unwrap_or_default().to_string_lossy(), 20)),
-        cut(&of_each(agent), 20),
-        job::status(job.result()),
-        span(since(job.created_at)),
-        of_each(wake_status),
-    ]
+    }
 }
 
 fn agent(wake: &Continuation) -> String {

@@ -13,8 +13,9 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 /// It says nothing of what the caller's token cannot see.
 pub async fn note_what_is_left_out(client: &Client, globals: &Globals) {
+    globals.note_an_empty_tenant(client).await;
     if let Some(jobs) = jobs_outside_sessions(&client.clone().with_timeout(PATIENCE)).await {
-        note(format!("Not covered: {jobs} outside any session. See `wakeline ps`."));
+        note(format!("Not covered: {jobs} outside any session. See `{}`.", globals.hint("ps")));
     }
     let hosts = globals.home().ok().and_then(|home| home.adapters().ok()).unwrap_or_default();
     let hosts = Vec::from_iter(hosts.iter().filter_map(|name| name.parse().ok()));

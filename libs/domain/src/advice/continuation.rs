@@ -49,11 +49,11 @@ impl Continuation {
             (DeliveryUnknown, _) => vec![
                 Step::new(
                     format!("continuation resolve {id} --delivered"),
-                    "If it is there. If it is not, this drops the wake.",
+                    "For when the message is there. Otherwise this drops the wake.",
                 ),
                 Step::new(
                     format!("continuation resolve {id} --not-delivered --force"),
-                    "If it is not there. If it is, this starts a second turn.",
+                    "For when the message is not there. Otherwise this starts a second turn.",
                 ),
             ],
             (Delivered, _) if self.troubled_turn().is_some() => {
@@ -121,7 +121,9 @@ fn meaning(record: &Continuation, due_in: &str) -> String {
             let host = &record.conversation.host;
             return format!("No host named {host} is attached. Start it, and the wake comes.");
         }
-        (_, Some(Reason::Busy)) => "Its conversation cannot take a turn yet. It comes when it can.",
+        (_, Some(Reason::Busy)) => {
+            "Its conversation cannot take a turn yet. It comes when it can, so open it if it is closed."
+        }
         (_, Some(Reason::Backoff)) => "The host failed to start the turn, and will be asked again.",
         (_, Some(Reason::EarlierDelivery)) => "An earlier wake of this conversation is unsettled.",
         (_, Some(Reason::Gathering)) => "It is about to be offered, with any others that end soon.",

@@ -17,7 +17,10 @@ impl Job {
                 "It waits for its command to end.",
                 vec![
                     Step::look(format!("job logs {id}")),
-                    Step::new(format!("job stop {id}"), "Ends the job. Its wake still comes."),
+                    Step::new(
+                        format!("job stop {id}"),
+                        "Ends the job. Any wake that it has still comes.",
+                    ),
                 ],
             ),
             (JobState::Recovering, true) => (

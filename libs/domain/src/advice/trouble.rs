@@ -28,7 +28,9 @@ impl Continuation {
     pub fn trouble(&self, now: Timestamp) -> Option<Trouble> {
         use ContinuationState::*;
         let since = |then: Timestamp| (now - then).to_std().unwrap_or_default();
-        let (waited, since_change) = (since(self.waits_since()), since(self.updated_at));
+        let changed_at = self.attempts.last().and_then(|last| last.turn_changed_at);
+        let (waited, since_change) =
+            (since(self.waits_since()), since(changed_at.unwrap_or(self.updated_at)));
         match (self.state, self.known_reason()) {
             (DeliveryUnknown, _) => Some(Trouble::Unknown),
             (Failed, _) => Some(Trouble::Failed),

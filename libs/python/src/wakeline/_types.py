@@ -271,6 +271,7 @@ class Attempt:
     settle_time: datetime | None
     turn: Turn | None
     resolved_by: str
+    turn_change_time: datetime | None = None
 
 
 @dataclass(frozen=True)

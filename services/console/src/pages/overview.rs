@@ -39,16 +39,20 @@ pub async fn show(viewer: &Viewer) -> Markup {
     named.extend(latest.iter().flat_map(|page| &page.items).map(|wake| wake.job_id));
     let jobs = viewer.jobs_named(named).await;
 
+    let is_unused = latest.as_ref().is_ok_and(|page| page.items.is_empty());
     let latest = or_gap(latest.map(|page| tables::wakes(&page.items, &jobs)));
     let chart = or_gap(delivered.map(|page| latency::chart(&page.items)));
     let verdict = html! {
-        @if let Ok(it) = &health { span.assurance { (pill(if it.busy { "busy" } else { "idle" })) } }
+        @if let Some(it) = health.iter().find(|it| it.runtimes > 0) { span.assurance { (pill(if it.busy { "busy" } else { "idle" })) } }
     };
     html! {
         h1 data-when-stale="Not up to date" { (headline(&groups)) }
         div.columns {
             div.stack {
                 (concerns(viewer, &groups, &jobs))
+                @if is_unused {
+                    section.standing.calm { p.meaning { "This tenant has no wake at all. If it should, check its name." } }
+                }
                 (card("Latest wakes", link(Address::of("wakes"), "All wakes"), latest))
             }
             div.stack {
@@ -170,6 +174,11 @@ fn open_work(tenant: TenantStatus) -> Markup {
 }
 
 fn session_health(health: Health) -> Markup {
+    if health.runtimes == 0 {
+        return nothing(
+            "No runtime reports its sessions, so nothing is known of whether an agent is busy.",
+        );
+    }
     let runtimes = html! {
         (health.runtimes)
         @if health.silent_runtimes > 0 { " " small.late { (health.silent_runtimes) " silent" } }
@@ -184,5 +193,6 @@ fn session_health(health: Health) -> Markup {
             (figure("Background work", if health.active_work { "Yes" } else { "None" }))
             (figure("Reporting", pill(health.active_work_reporting.as_str())))
         }
+        p.gap { "Agents and jobs outside these sessions are not counted." }
     }
 }

@@ -61,7 +61,7 @@ pub fn jobs(jobs: &[Job]) -> Markup {
     let columns = [
         ("Job", "wide"),
         ("State", "state"),
-        ("Key", "wide"),
+        ("Folder", "wide"),
         ("Id", "id"),
         ("Ran for", "number"),
         ("Created", "number"),
@@ -81,13 +81,21 @@ pub fn jobs(jobs: &[Job]) -> Markup {
                     (pill(job.status()))
                     @if let (Some(outcome), None) = (&job.outcome, job.check_in()) { " " small { (ending(outcome)) } }
                 }
-                td.id title=(job.key) { bdi { (job.key) } }
+                td.id title=(job.folder) { bdi { (end_of(&job.folder)) } }
                 td.id { (short(job.id)) }
                 td.number { (ran_for(job).unwrap_or_default()) }
                 td.number.age { (ago(job.created_at)) }
             }
         }
     })
+}
+
+/// The last two steps of a path, which say most about whose it is.
+fn end_of(folder: &str) -> String {
+    match folder.rmatch_indices('/').nth(1) {
+        Some((at @ 1.., _)) => format!("…{}", &folder[at..]),
+        _ => folder.into(),
+    }
 }
 
 pub fn ran_for(job: &Job) -> Option<String> {

@@ -11,7 +11,7 @@ use wakeline_store::{Batch, Database, StoreError, column, optional, parsed, sql}
 use crate::keys::ContinuationRef;
 
 /// The turn, and who resolved the delivery. Nested, because a record has at most nine fields.
-type Aftermath = (Option<String>, String, Option<String>);
+type Aftermath = (Option<String>, String, Option<Timestamp>, Option<String>);
 type AttemptRow =
     (Uuid, String, Option<String>, String, String, i64, Timestamp, Option<Timestamp>, Aftermath);
 
@@ -108,7 +108,7 @@ impl RecordRow {
 
 fn attempt(row: AttemptRow) -> Result<Attempt, StoreError> {
     let (id, state, reason, detail, adapter, revision, claimed_at, settled_at, aftermath) = row;
-    let (turn_state, turn_detail, resolved_by) = aftermath;
+    let (turn_state, turn_detail, turn_changed_at, resolved_by) = aftermath;
     Ok(Attempt {
         delivery_id: id.into(),
         state: parsed(&state)?,
@@ -119,6 +119,7 @@ fn attempt(row: AttemptRow) -> Result<Attempt, StoreError> {
         claimed_at,
         settled_at,
         turn: optional(turn_state)?.map(|state| Turn { state, detail: turn_detail }),
+        turn_changed_at,
         resolved_by,
     })
 }

@@ -118,7 +118,7 @@ class Continuation(_message.Message):
     def __init__(self, continuation_id: _Optional[str] = ..., job_id: _Optional[str] = ..., conversation: _Optional[_Union[Conversation, _Mapping]] = ..., only_on_failure: bool = ..., state: _Optional[_Union[ContinuationState, str]] = ..., reason: _Optional[str] = ..., detail: _Optional[str] = ..., cancel_requested: bool = ..., registered_by: _Optional[str] = ..., job_version: _Optional[int] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., update_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., due_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., record_only: bool = ..., ready_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., trace: _Optional[_Union[_trace_pb2.TraceContext, _Mapping]] = ..., group: _Optional[str] = ..., fail_fast: bool = ...) -> None: ...
 
 class Attempt(_message.Message):
-    __slots__ = ("delivery_id", "state", "reason", "detail", "adapter", "capability_revision", "claim_time", "settle_time", "turn", "resolved_by")
+    __slots__ = ("delivery_id", "state", "reason", "detail", "adapter", "capability_revision", "claim_time", "settle_time", "turn", "resolved_by", "turn_change_time")
     DELIVERY_ID_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
@@ -129,6 +129,7 @@ class Attempt(_message.Message):
     SETTLE_TIME_FIELD_NUMBER: _ClassVar[int]
     TURN_FIELD_NUMBER: _ClassVar[int]
     RESOLVED_BY_FIELD_NUMBER: _ClassVar[int]
+    TURN_CHANGE_TIME_FIELD_NUMBER: _ClassVar[int]
     delivery_id: str
     state: DeliveryState
     reason: str
@@ -139,7 +140,8 @@ class Attempt(_message.Message):
     settle_time: _timestamp_pb2.Timestamp
     turn: Turn
     resolved_by: str
-    def __init__(self, delivery_id: _Optional[str] = ..., state: _Optional[_Union[DeliveryState, str]] = ..., reason: _Optional[str] = ..., detail: _Optional[str] = ..., adapter: _Optional[str] = ..., capability_revision: _Optional[int] = ..., claim_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., settle_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., turn: _Optional[_Union[Turn, _Mapping]] = ..., resolved_by: _Optional[str] = ...) -> None: ...
+    turn_change_time: _timestamp_pb2.Timestamp
+    def __init__(self, delivery_id: _Optional[str] = ..., state: _Optional[_Union[DeliveryState, str]] = ..., reason: _Optional[str] = ..., detail: _Optional[str] = ..., adapter: _Optional[str] = ..., capability_revision: _Optional[int] = ..., claim_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., settle_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., turn: _Optional[_Union[Turn, _Mapping]] = ..., resolved_by: _Optional[str] = ..., turn_change_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class Turn(_message.Message):
     __slots__ = ("state", "detail")
