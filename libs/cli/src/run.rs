@@ -16,7 +16,7 @@ use wakeline_mcp::{Outlook, note_of_a_twin};
 use wakeline_runner::{CheckIns, DEFAULT_LOG_CAP, Launch, Spool, launch};
 
 use crate::{
-    Exit, Globals, job, log_reader,
+    Exit, Globals, Usage, job, log_reader,
     output::{note, print, short},
     rules, wait,
     wake::{WakeArgs, Wish, own_conversation, result_was_read},
@@ -104,6 +104,7 @@ pub fn in_this_shell(command: Vec<OsString>) -> Result<Launch> {
 }
 
 pub async fn run(args: RunArgs, globals: &Globals) -> Exit {
+    refuse_a_stray_word(&args.command)?;
     let mut job = Launch {
         key: args.key,
         label: args.label.unwrap_or_default(),
@@ -169,6 +170,21 @@ pub async fn run(args: RunArgs, globals: &Globals) -> Exit {
         result_was_read(&job, &client, globals).await;
     }
     Ok(if args.wait { wait::exit_code(&job) } else { printed })
+}
+
+/// In `--label unit test -- make`, `test` would be taken for the program.
+fn refuse_a_stray_word(command: &[OsString]) -> Result<(), Usage> {
+    let before = env::args_os().rev().nth(command.len()).unwrap_or_default();
+    let before = before.to_string_lossy();
+    let follows_a_value = before != "run" && (!before.starts_with('-') || before.contains('='));
+    if !follows_a_value || !command.iter().any(|word| word == "--") {
+        return Ok(());
+    }
+    Err(Usage(format!(
+        "unexpected argument '{}' between an option and --. Quote a value of several words, or \
+         put -- before the program too",
+        command[0].to_string_lossy()
+    )))
 }
 
 /// A model reads this, and decides from it whether to end its turn.

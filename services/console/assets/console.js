@@ -97,8 +97,9 @@ async function refresh() {
     if (response.status in REFUSALS) return askToSignIn(REFUSALS[response.status]);
     if (!response.ok) throw new Error(`status ${response.status}`);
     show(html);
-    if (view.querySelector("[data-final]") && !view.querySelector("[role=alert]")) return;
-    if (performance.now() - began >= LATE) warn("Wakeline is slow, so this page is refreshed seldom.");
+    const isAlerting = view.querySelector("[role=alert]");
+    if (view.querySelector("[data-final]") && !isAlerting) return;
+    if (performance.now() - began >= LATE && !isAlerting) warn("Wakeline is slow, so this page is refreshed seldom.");
   } catch {
     if (signal.aborted) return;
     warn("The console does not answer.");

@@ -2,7 +2,10 @@
 
 use std::fs;
 
-use wakeline_harness::{Deployment, Postgres, Ran, TOKEN, User, in_repository, tool, write_script};
+use wakeline_client::{Client, HostOptions, Ledger};
+use wakeline_harness::{
+    Deployment, Postgres, Ran, Script, TOKEN, TestHost, User, in_repository, tool, write_script,
+};
 
 use super::pages::{blocks, commands, pages, prose};
 
@@ -40,6 +43,11 @@ async fn grpcurl_alone_registers_a_continuation_and_reports_a_job() {
 #[tokio::test]
 async fn the_commands_for_jobs_tokens_and_the_console_run_as_they_are_written() {
     let user = reader();
+    let stack = user.json(&["up"]).await;
+    let token = fs::read_to_string(stack["token_file"].as_str().unwrap()).unwrap();
+    let client = Client::new(stack["grpc_url"].as_str().unwrap(), &token).unwrap();
+    let options = HostOptions::new("bot".parse().unwrap());
+    let _host = TestHost::attach(&client, options, Ledger::in_memory(), Script::default());
     let build = "echo '<testsuite/>' > report.xml; echo built > build.log";
     write_script(user.bin().join("cargo"), build);
     let newest = async |kind: &str, key: &str| {

@@ -124,8 +124,8 @@ async fn mistakes_name_their_remedy() {
     assert_eq!(user.json(&["job", "list", "--limit", "1"]).await.as_array().unwrap().len(), 1);
     user.wakeline(&["job", "show", "ABCD1"]).await.ok();
     user.wakeline(&["job", "show", "abcd"]).await.fails(2, "type more of it");
-    user.wakeline(&["job", "show", "abce"]).await.fails(1, "wakeline job list");
-    user.wakeline(&["wait", "build"]).await.fails(2, "must be an id");
+    user.wakeline(&["job", "show", "abce"]).await.fails(1, "wakeline ps");
+    user.wakeline(&["wait", "build"]).await.fails(1, "no job has the label");
     user.wakeline(&["job", "list", "--state", "done"]).await.fails(2, "succeeded, failed");
     user.wakeline(&["run", "--wake", "chat", "--", "true"]).await.fails(2, "HOST:CONVERSATION");
     user.wakeline(&["up", "--claim-lease", "soon"]).await.fails(2, "such as 90s");

@@ -94,5 +94,5 @@ async fn why_tells_a_jobs_story_and_what_its_wake_waits_for() {
     let told =
         ["created", "registered for bot:chat", "ended as failed (exit 3)", "No host named bot"];
     assert!(told.map(|words| story.find(words).expect(&story)).is_sorted(), "{story}");
-    user.wakeline(&["why", &JobId::random().to_string()]).await.fails(1, "no job, continuation or");
+    user.wakeline(&["why", &JobId::random().to_string()]).await.fails(1, "no job, wake or");
 }

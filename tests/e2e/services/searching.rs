@@ -34,7 +34,8 @@ async fn found(client: &Client, filter: &JobFilter) -> Vec<u32> {
 
 async fn finds_what_it_should(client: &Client) {
     let text = |words: &str| JobFilter { text: words.parse().ok(), ..JobFilter::default() };
-    let cases: [(_, fn(u32) -> bool); 9] = [
+    type IsSought = fn(u32) -> bool;
+    let cases: [(_, IsSought); 9] = [
         (text("üBUNG 199"), |n| (n % 2000).to_string().starts_with("199")),
         (text("key-5499"), |n| n == 5499),
         (text("key-100"), |n| n.to_string().starts_with("100")),

@@ -2,9 +2,12 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use rmcp::{RoleServer, model::InputResponses, schemars::JsonSchema, service::RequestContext};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeOwned, Error as _},
+};
 use wakeline_client::{Client, IdPrefix, JobFilter, JobId, PageRequest};
 
 use super::{arguments, unowned::Unowned, wakes_of};
@@ -31,19 +34,24 @@ impl Request<'_> {
 #[schemars(crate = "rmcp::schemars")]
 pub struct Named {
     /// The job's id, or the start of it.
-    job_id: String,
+    #[serde(deserialize_with = "id_or_its_start")]
+    #[schemars(with = "String")]
+    job_id: IdPrefix,
+}
+
+fn id_or_its_start<'de, D: Deserializer<'de>>(given: D) -> Result<IdPrefix, D::Error> {
+    let refusal =
+        |_| D::Error::custom("job_id must be a job's id, or the start of it; see list_jobs");
+    String::deserialize(given)?.trim().parse().map_err(refusal)
 }
 
 impl Named {
     /// One process's ids lie close together, so a short one must never lead to another conversation's job.
     pub async fn id(&self, client: &Client, request: &Request<'_>) -> Result<JobId> {
-        let typed = self.job_id.trim();
-        if let Ok(whole) = typed.parse() {
+        let prefix = &self.job_id;
+        if let Ok(whole) = prefix.to_string().parse() {
             return Ok(whole);
         }
-        let prefix: IdPrefix = typed
-            .parse()
-            .context("job_id must be a job's id, or the start of it; see list_jobs")?;
         let starting = JobFilter { id_prefix: Some(prefix.clone()), ..JobFilter::default() };
         let ids = async |filter| {
             let page = client.jobs(filter, PageRequest::first(2)).await?;
@@ -61,10 +69,10 @@ impl Named {
         match found[..] {
             [only] => Ok(only),
             [] => bail!(
-                "no job of this conversation has an id that starts with {typed}; see list_jobs, \
+                "no job of this conversation has an id that starts with {prefix}; see list_jobs, \
                  or give another conversation's job by its whole id"
             ),
-            _ => bail!("more than one job's id starts with {typed}; give more of it"),
+            _ => bail!("more than one job's id starts with {prefix}; give more of it"),
         }
     }
 }

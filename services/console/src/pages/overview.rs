@@ -39,8 +39,10 @@ pub async fn show(viewer: &Viewer) -> Markup {
     named.extend(latest.iter().flat_map(|page| &page.items).map(|wake| wake.job_id));
     let jobs = viewer.jobs_named(named).await;
 
-    let is_unused = latest.as_ref().is_ok_and(|page| page.items.is_empty());
-    let latest = or_gap(latest.map(|page| tables::wakes(&page.items, &jobs)));
+    let latest = or_gap(latest.map(|page| match &page.items[..] {
+        [] => nothing("This tenant has no wake at all. If it should have, check its name."),
+        wakes => tables::wakes(wakes, &jobs),
+    }));
     let chart = or_gap(delivered.map(|page| latency::chart(&page.items)));
     let verdict = html! {
         @if let Some(it) = health.iter().find(|it| it.runtimes > 0) { span.assurance { (pill(if it.busy { "busy" } else { "idle" })) } }
@@ -50,9 +52,6 @@ pub async fn show(viewer: &Viewer) -> Markup {
         div.columns {
             div.stack {
                 (concerns(viewer, &groups, &jobs))
-                @if is_unused {
-                    section.standing.calm { p.meaning { "This tenant has no wake at all. If it should, check its name." } }
-                }
                 (card("Latest wakes", link(Address::of("wakes"), "All wakes"), latest))
             }
             div.stack {

@@ -61,7 +61,7 @@ pub fn jobs(jobs: &[Job]) -> Markup {
     let columns = [
         ("Job", "wide"),
         ("State", "state"),
-        ("Folder", "wide"),
+        ("Folder or key", "wide"),
         ("Id", "id"),
         ("Ran for", "number"),
         ("Created", "number"),
@@ -81,7 +81,10 @@ pub fn jobs(jobs: &[Job]) -> Markup {
                     (pill(job.status()))
                     @if let (Some(outcome), None) = (&job.outcome, job.check_in()) { " " small { (ending(outcome)) } }
                 }
-                td.id title=(job.folder) { bdi { (end_of(&job.folder)) } }
+                @match &*job.folder {
+                    "" => td.id title=(job.key) { bdi { (job.key) } },
+                    folder => td.id title=(folder) { bdi { (end_of(folder)) } },
+                }
                 td.id { (short(job.id)) }
                 td.number { (ran_for(job).unwrap_or_default()) }
                 td.number.age { (ago(job.created_at)) }
