@@ -1,5 +1,6 @@
 //! Asks a real Postgres about every statement, and rewrites `libs/sql/cache` with its answers. With
-//! `--check` it only says whether the cache is up to date.
+//! `--check` it only says whether the cache is up to date. Words after `--` are the Cargo command that
+//! compiles the statements, so that a linter's pass can do it.
 
 #![allow(clippy::unwrap_used)]
 
@@ -33,7 +34,12 @@ async fn main() -> ExitCode {
 
     let fresh = tempfile::tempdir().unwrap();
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["check", "--keep-going"]).args(SERVICES.map(|it| format!("--package={it}")));
+    match Vec::from_iter(std::env::args().skip_while(|it| it != "--").skip(1)) {
+        given if !given.is_empty() => cargo.args(given),
+        _ => {
+            cargo.args(["check", "--keep-going"]).args(SERVICES.map(|it| format!("--package={it}")))
+        }
+    };
     cargo.env("DATABASE_URL", postgres.url()).env("SQLX_OFFLINE", "false");
     if !cargo.env("SQLX_OFFLINE_DIR", fresh.path()).status().unwrap().success() {
         return ExitCode::FAILURE;
