@@ -86,6 +86,11 @@ pub(crate) trait Adapter: Sync {
     /// The adapter's kind, and the short form of its hosts' names.
     fn name(&self) -> &'static str;
 
+    /// The names that it may have on `PATH`.
+    fn programs(&self) -> Vec<&'static str> {
+        vec![self.name()]
+    }
+
     /// The name by which the agent introduces itself to an MCP server. `*` stands for any text.
     fn client_name(&self) -> &'static str;
 

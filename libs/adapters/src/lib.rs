@@ -54,6 +54,13 @@ pub fn agents() -> impl Iterator<Item = &'static str> {
     ADAPTERS.iter().map(|adapter| adapter.name())
 }
 
+/// Those whose programs are on `PATH`.
+pub fn installed(env: &Env) -> impl Iterator<Item = &'static str> {
+    let has_a_program =
+        |it: &dyn adapter::Adapter| it.programs().iter().any(|name| env.program(name).is_some());
+    ADAPTERS.iter().filter(move |it| has_a_program(**it)).map(|it| it.name())
+}
+
 /// The variables that are withheld from a job, and from an agent that runs inside another.
 pub fn private_variables() -> impl Iterator<Item = &'static str> {
     ADAPTERS.iter().flat_map(|adapter| adapter.private_variables()).copied()

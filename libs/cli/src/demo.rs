@@ -2,14 +2,14 @@
 
 use std::{ffi::OsString, pin::pin, time::Duration};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use console::style;
 use futures::StreamExt;
 use serde_json::json;
 use tokio::sync::mpsc;
 use wakeline_client::{
     Answer, Client, Continuation, ContinuationState, Conversation, CreatedJob, Host, HostOptions,
-    Ledger, Wake,
+    Job, JobState, Ledger, Wake,
 };
 use wakeline_local::{Home, StackSettings, postgres::Search};
 use wakeline_runner::{Launch, Spool, launch};
@@ -21,6 +21,7 @@ use crate::{
     run::in_this_shell,
 };
 
+const TEST_PATIENCE: Duration = Duration::from_secs(60);
 const FAILING_TESTS: &str = "echo 'running 3 tests'; sleep 1; \
     printf 'test %s ... ok\\n' parse render; sleep 1; echo 'test totals ... FAILED'; \
     echo 'totals: expected 42, got 41' >&2; exit 1";
@@ -116,4 +117,16 @@ async fn delivered(client: &Client, started: &CreatedJob) -> Result<Continuation
         }
     }
     bail!("the dispatcher went away")
+}
+
+/// Runs a job in the user's own home, and returns it once it has succeeded.
+pub async fn test_job(globals: &Globals) -> Result<Job> {
+    let client = globals.stack().await?.client()?;
+    let command = ["sh", "-c", "echo 'Wakeline works.'"].map(Into::into).into();
+    let job = Launch { label: "test job".into(), ..in_this_shell(command)? };
+    let started = launch(&Spool::open(&globals.home()?.jobs_dir())?, &client, job).await?;
+    let ended = tokio::time::timeout(TEST_PATIENCE, client.wait_job(started.job.id)).await;
+    let job = ended.context("it did not end in time; `wakeline doctor` looks for the cause")??;
+    ensure!(job.state == JobState::Succeeded, "{}", job.message.unwrap_or_default());
+    Ok(job)
 }

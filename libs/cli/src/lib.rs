@@ -96,8 +96,10 @@ pub enum Command {
     /// List and delete tenants, and see and set their quotas
     #[command(subcommand)]
     Tenant(tenant::TenantCommand),
-    /// Show the change that connects an agent to Wakeline, ask, and apply it
+    /// Connect your agents to Wakeline. It shows each change, and asks
     Setup(setup::SetupArgs),
+    /// Take Wakeline out of every agent, stop the stack, and offer to delete its data
+    Uninstall(setup::UninstallArgs),
     /// Serve the Model Context Protocol on standard input and output
     Mcp(mcp::McpArgs),
     /// Take an agent's hook event on standard input. `setup` makes the agent run this
@@ -119,7 +121,16 @@ impl Command {
         use Command::*;
         !matches!(
             self,
-            Run(_) | Exec(_) | Setup(_) | Mcp(_) | Hook(_) | Shell(_) | Status | Down | Doctor
+            Run(_)
+                | Exec(_)
+                | Setup(_)
+                | Uninstall(_)
+                | Mcp(_)
+                | Hook(_)
+                | Shell(_)
+                | Status
+                | Down
+                | Doctor
         )
     }
 
@@ -142,7 +153,8 @@ impl Command {
             Self::Console(args) => web::console(args, globals).await,
             Self::Token(command) => command.run(globals).await,
             Self::Tenant(command) => command.run(globals).await,
-            Self::Setup(args) => setup::setup(args, globals),
+            Self::Setup(args) => setup::setup(args, globals).await,
+            Self::Uninstall(args) => setup::uninstall(args, globals).await,
             Self::Mcp(args) => mcp::mcp(args, globals).await,
             Self::Hook(args) => hook::hook(args, globals).await,
             Self::Shell(args) => shell_shim::shell(args, globals).await,

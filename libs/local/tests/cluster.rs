@@ -115,7 +115,7 @@ fn the_search_passes_over_versions_that_do_not_fit() {
     let scratch = closed_folder();
     let dirs = ["14.9", "97.1", "98.2"].map(|version| fake_postgres(scratch.path(), version));
     let search = Search { only: None, path: std::env::join_paths(&dirs).unwrap() };
-    assert_eq!(search.find(None).unwrap(), Binaries { dir: dirs[1].clone(), major: 97 });
+    assert_eq!(search.for_a_new_cluster().unwrap(), Binaries { dir: dirs[1].clone(), major: 97 });
 
     fs::create_dir(scratch.path().join("data")).unwrap();
     fs::write(scratch.path().join("data/PG_VERSION"), "98\n").unwrap();
@@ -126,6 +126,6 @@ fn the_search_passes_over_versions_that_do_not_fit() {
     assert!(error.contains("needs Postgres 99"), "{error}");
 
     let only_old = Search { only: Some(dirs[0].clone()), ..search };
-    let error = only_old.find(None).unwrap_err().to_string();
+    let error = only_old.for_a_new_cluster().unwrap_err().to_string();
     assert!(error.contains("15 or later") && error.contains("holds version 14"), "{error}");
 }

@@ -8,7 +8,7 @@ use clap::Command;
 const GROUPS: [(&str, &[&str]); 7] = [
     ("Start here", &["setup", "run", "ps", "logs", "stop", "why", "console", "doctor"]),
     ("Jobs and wakes", &["wait", "job", "continuation", "conversation", "exec"]),
-    ("This machine", &["demo", "up", "down", "status", "completions"]),
+    ("This machine", &["demo", "up", "down", "status", "completions", "uninstall"]),
     ("Sessions", &["session", "health", "drain", "recycle"]),
     ("A deployment", &["serve", "migrate", "token", "tenant", "watch-kubernetes"]),
     ("For agents to run", &["mcp", "hook", "acp"]),

@@ -28,7 +28,7 @@ impl Database {
     /// With an empty database, `wakeline`, whose owner has the same name.
     pub async fn on(network: &Rc<Network>) -> Self {
         // The folder may hold only links to some of the programs.
-        let found = Search::from_env().find(None).unwrap().dir.join("postgres");
+        let found = Search::from_env().for_a_new_cluster().unwrap().dir.join("postgres");
         let server = found.canonicalize().unwrap();
         let programs = server.parent().unwrap().to_owned();
         let mut machine = Container::on(network).await;

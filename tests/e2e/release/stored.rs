@@ -34,7 +34,7 @@ async fn load_dump(release: &Path, postgres: &Postgres, user: &User) {
     Ran::of(psql).await.ok();
 }
 
-async fn restore(release: &Path, mut postgres: Postgres) -> User {
+pub async fn restore(release: &Path, mut postgres: Postgres) -> User {
     let user = User::new();
     load_dump(release, &postgres, &user).await;
     postgres.server().signal(Signal::INT);
@@ -52,14 +52,12 @@ async fn restore(release: &Path, mut postgres: Postgres) -> User {
     user
 }
 
-async fn opens_whole(release: &Path) {
-    let postgres = Postgres::start().await;
-    let psql = postgres.program("psql");
-    let user = restore(release, postgres).await;
+/// Or the fixture would age.
+pub const UP: [&str; 4] = ["up", "--wake-life=10y", "--keep-evidence=10y", "--keep-keys=10y"];
+
+pub async fn opens_whole(release: &Path, user: &User, psql: &Path) {
     let read = |name: &str| fs::read_to_string(release.join(name)).unwrap();
-    // Or the fixture would age.
-    let ageless = ["--wake-life=10y", "--keep-evidence=10y", "--keep-keys=10y"];
-    let stack = user.json(&[&["up"], &ageless[..]].concat()).await;
+    let stack = user.json(&UP).await;
 
     let answers = read("answers.jsonl");
     assert!(answers.lines().count() > 10);
@@ -94,7 +92,7 @@ async fn opens_whole(release: &Path) {
 
     let attached = "SELECT host FROM wakeline.attachments WHERE lease_ends_at > now()";
     let hosts = eventually("the adapter attach", async || {
-        let mut psql = user.command(&psql);
+        let mut psql = user.command(psql);
         psql.args(["-tA", "-U", "wakeline", "postgres", "-c", attached, "-h"]);
         psql.arg(user.wakeline_home().join("postgres/data"));
         when(Ran::of(psql).await.stdout, |hosts| hosts.contains("codex-"))
@@ -114,7 +112,9 @@ async fn what_each_release_stored_opens_whole() {
     for release in fs::read_dir(in_repository("tests/fixtures")).unwrap() {
         let release = release.unwrap().path();
         if release.is_dir() {
-            opens_whole(&release).await;
+            let postgres = Postgres::start().await;
+            let psql = postgres.program("psql");
+            opens_whole(&release, &restore(&release, postgres).await, &psql).await;
         }
     }
 }

@@ -5,6 +5,7 @@ mod asking;
 mod binary;
 mod codex;
 mod doctor;
+mod everything;
 mod files;
 mod nesting;
 mod text;

@@ -77,6 +77,11 @@ fn postgres(home: &Home) -> Finding {
         Err(wakeline_local::Error::NoPostgres { problem: detail, install }) => {
             problem("postgres", detail, format!("Install it: {install}"))
         }
+        Err(error @ wakeline_local::Error::OldPostgresGone { .. }) => problem(
+            "postgres",
+            "the version that made this home's database is gone",
+            error.to_string(),
+        ),
         Err(error) => problem("postgres", error, "Or set WAKELINE_DATABASE_URL."),
     }
 }

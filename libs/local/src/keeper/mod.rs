@@ -51,7 +51,7 @@ pub async fn keep(home: &Home) -> Result<()> {
     }
     // A deployment's open work is other machines' too, and says nothing of this one.
     if launch.settings.remote.is_none() {
-        tokio::spawn(open_work::keep_noted(home.clone()));
+        tokio::spawn(open_work::keep_noted(home.clone(), launch.settings.has_private_postgres()));
     }
     let recipes = Recipes::prepare(home, launch, previous.and_then(|roster| roster.port))?;
     let identity = Identity::of(std::process::id())

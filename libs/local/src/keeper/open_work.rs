@@ -7,12 +7,14 @@ use wakeline_client::{ContinuationFilter, PageRequest};
 
 use crate::files;
 use crate::home::Home;
+use crate::postgres::Cluster;
 use crate::records::{NothingOpen, StackFile};
 use crate::settings::Remote;
 
 const INTERVAL: Duration = Duration::from_secs(5);
 
-pub async fn keep_noted(home: Home) {
+/// An answer also shows that a database which was moved serves, so that its old copy can go.
+pub async fn keep_noted(home: Home, has_private_postgres: bool) {
     let Ok(client) = (Remote { url: home.socket_url(), ..Remote::default() }).client("") else {
         return;
     };
@@ -22,7 +24,11 @@ pub async fn keep_noted(home: Home) {
     loop {
         tokio::time::sleep(INTERVAL).await;
         let one = PageRequest { size: 1, ..PageRequest::default() };
-        _ = match client.continuations(open.clone(), one).await {
+        let answer = client.continuations(open.clone(), one).await;
+        if answer.is_ok() && has_private_postgres {
+            _ = Cluster::forget_previous(&home.postgres_dir());
+        }
+        _ = match answer {
             Ok(page) if page.items.is_empty() => NothingOpen.write(&home),
             _ => files::remove(&NothingOpen::path(&home)),
         };

@@ -20,13 +20,14 @@ impl Recipes {
     pub fn prepare(home: &Home, launch: Launch, last_port: Option<u16>) -> Result<Self> {
         let is_local = launch.settings.remote.is_none();
         let listeners = is_local.then(|| Listeners::open(home, last_port)).transpose()?;
-        let cluster = (launch.settings.has_private_postgres())
-            .then(|| Cluster::prepare_with(&home.postgres_dir(), &launch.postgres_search()))
-            .transpose()?;
-        if let Some(cluster) = &cluster {
+        let open = || {
+            let search = launch.postgres_search();
+            let cluster = Cluster::prepare_with(&home.postgres_dir(), &search)?;
             // A keeper can be killed between starting Postgres and recording it.
             cluster.halt()?;
-        }
+            cluster.on_the_newest(&search)
+        };
+        let cluster = launch.settings.has_private_postgres().then(open).transpose()?;
         Ok(Self { home: home.clone(), launch, listeners, cluster })
     }
 

@@ -44,7 +44,7 @@ impl Binaries {
 /// Where to look for Postgres, before the usual package folders.
 #[derive(Clone, Debug, Default)]
 pub struct Search {
-    /// `WAKELINE_POSTGRES_BIN`. When it is set, no other folder is tried.
+    /// `WAKELINE_POSTGRES_BIN`. When it is set, another folder is tried only for the server to move from.
     pub only: Option<PathBuf>,
     /// `PATH`, searched for `postgres` and then for `pg_config`.
     pub path: OsString,
@@ -59,38 +59,71 @@ impl Search {
         }
     }
 
-    /// The first binaries of the given major version, or of any that is recent enough.
-    pub fn find(&self, major: Option<u32>) -> Result<Binaries> {
+    pub fn for_a_new_cluster(&self) -> Result<Binaries> {
         let mut unfit = None;
-        for found in self.folders().filter_map(Binaries::inspect) {
-            if major.map_or(found.major >= OLDEST_MAJOR, |major| found.major == major) {
-                return Ok(found);
+        for found in self.allowed() {
+            if found.major >= OLDEST_MAJOR {
+                return Ok(self.lasting_after(found.major).unwrap_or(found));
             }
             unfit.get_or_insert(found);
         }
-        let needed = match major {
-            Some(major) => format!("This home's database needs Postgres {major}"),
-            None => format!("Wakeline needs Postgres {OLDEST_MAJOR} or later"),
-        };
-        let found = match (unfit, &self.only) {
+        let problem =
+            format!("Wakeline needs Postgres {OLDEST_MAJOR} or later, and {}", self.has(unfit));
+        Err(Error::NoPostgres { problem, install: install_command(None) })
+    }
+
+    /// The server for a cluster that exists.
+    pub fn of_major(&self, major: u32) -> Result<Binaries> {
+        let newer = self.allowed().find(|found| found.major > major);
+        let to_move_from = newer.iter().flat_map(|_| self.installed());
+        if let Some(found) = self.allowed().chain(to_move_from).find(|found| found.major == major) {
+            return Ok(found);
+        }
+        if let Some(Binaries { dir, major: newer }) = newer {
+            let dir = shlex::try_quote(&dir.to_string_lossy()).unwrap_or_default().into();
+            return Err(Error::OldPostgresGone { major, newer, dir });
+        }
+        let problem = format!(
+            "This home's database needs Postgres {major}, and {}",
+            self.has(self.allowed().next())
+        );
+        Err(Error::NoPostgres { problem, install: install_command(Some(major)) })
+    }
+
+    /// The version to move to. One that is only on `PATH` may be a project's, and gone tomorrow.
+    pub(super) fn lasting_after(&self, major: u32) -> Option<Binaries> {
+        let folders =
+            self.only.clone().map_or_else(|| package_folders().collect(), |only| vec![only]);
+        let newer = folders.into_iter().filter_map(Binaries::inspect).filter(|it| it.major > major);
+        newer.max_by_key(|it| it.major)
+    }
+
+    fn has(&self, other: Option<Binaries>) -> String {
+        match (other, &self.only) {
             (Some(other), _) => format!("{} holds version {}", other.dir.display(), other.major),
             (None, Some(dir)) => format!("WAKELINE_POSTGRES_BIN ({}) holds none", dir.display()),
             (None, None) => "none is installed".into(),
-        };
-        let problem = format!("{needed}, and {found}");
-        Err(Error::NoPostgres { problem, install: install_command(major) })
+        }
     }
 
-    fn folders(&self) -> Box<dyn Iterator<Item = PathBuf> + '_> {
-        if let Some(dir) = &self.only {
-            return Box::new(std::iter::once(dir.clone()));
+    fn allowed(&self) -> Box<dyn Iterator<Item = Binaries> + '_> {
+        match &self.only {
+            Some(dir) => Box::new(Binaries::inspect(dir.clone()).into_iter()),
+            None => Box::new(self.installed()),
         }
+    }
+
+    fn installed(&self) -> impl Iterator<Item = Binaries> {
         let path = || std::env::split_paths(&self.path).filter(|dir| dir.is_absolute());
         let configured = path()
             .filter_map(|dir| output_of(&dir.join("pg_config"), "--bindir"))
             .map(|dir| PathBuf::from(dir.trim_end()));
-        Box::new(path().chain(configured).chain(PACKAGE_FOLDERS.iter().flat_map(newest_first)))
+        path().chain(configured).chain(package_folders()).filter_map(Binaries::inspect)
     }
+}
+
+fn package_folders() -> impl Iterator<Item = PathBuf> {
+    PACKAGE_FOLDERS.iter().flat_map(newest_first)
 }
 
 fn newest_first(&(parent, prefix, rest): &(&str, &str, &str)) -> Vec<PathBuf> {

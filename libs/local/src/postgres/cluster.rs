@@ -13,6 +13,7 @@ use super::binaries::{Binaries, Search, major_of};
 use crate::error::{Context, Error, Result};
 use crate::files;
 
+pub(super) const DATA: &str = "data";
 const USER: &str = "wakeline";
 const PORT: &str = "5432";
 /// The server binds it by a relative path, so only its clients need a short name for its folder.
@@ -27,9 +28,9 @@ const ORPHAN_PATIENCE: Duration = Duration::from_secs(30);
 /// exclusively knows that all of them are gone, whatever a pid file says.
 #[derive(Debug)]
 pub struct Cluster {
-    dir: PathBuf,
-    data: PathBuf,
-    binaries: Binaries,
+    pub(super) dir: PathBuf,
+    pub(super) data: PathBuf,
+    pub(super) binaries: Binaries,
     account: Account,
     socket: SocketDir,
 }
@@ -42,7 +43,7 @@ impl Cluster {
 
     pub fn prepare_with(dir: &Path, search: &Search) -> Result<Self> {
         let dir = std::path::absolute(dir).cannot("resolve", dir)?;
-        let data = dir.join("data");
+        let data = dir.join(DATA);
         files::create_dir(&dir)?;
         let lock = files::open(&dir.join("lock"))?;
         lock.lock().cannot("lock", &dir)?;
@@ -51,16 +52,21 @@ impl Cluster {
         if !data.exists() {
             initialize(&dir, &data, &binaries)?;
         }
+        Self::at(&dir, data, binaries)
+    }
+
+    pub(super) fn at(dir: &Path, data: PathBuf, binaries: Binaries) -> Result<Self> {
         let account = Account::owning(&data)?;
         let socket = SocketDir::of(&data, SOCKET).cannot("open", &data)?;
-        Ok(Self { dir, data, binaries, account, socket })
+        Ok(Self { dir: dir.into(), data, binaries, account, socket })
     }
 
     /// The binaries that can run the cluster in `dir`, or create one there. Changes nothing.
     pub fn binaries_for(dir: &Path, search: &Search) -> Result<Binaries> {
-        let file = dir.join("data/PG_VERSION");
-        let version = files::if_present(fs::read_to_string(&file)).cannot("read", &file)?;
-        search.find(version.as_deref().and_then(major_of))
+        match major_in(&dir.join(DATA))? {
+            Some(major) => search.of_major(major),
+            None => search.for_a_new_cluster(),
+        }
     }
 
     /// `postgres` in the foreground. Add arguments and redirect its output as you like, but leave
@@ -143,6 +149,12 @@ impl Cluster {
     }
 }
 
+pub(super) fn major_in(data: &Path) -> Result<Option<u32>> {
+    let file = data.join("PG_VERSION");
+    let version = files::if_present(fs::read_to_string(&file)).cannot("read", &file)?;
+    Ok(version.as_deref().and_then(major_of))
+}
+
 fn settings_on(system: &str) -> Vec<&'static str> {
     // With `mmap`, a crash leaves nothing in /dev/shm, and a logout cannot remove what is there.
     let mut settings = vec!["listen_addresses=", "fsync=on", "dynamic_shared_memory_type=mmap"];
@@ -152,7 +164,7 @@ fn settings_on(system: &str) -> Vec<&'static str> {
 }
 
 /// Runs `initdb` beside `data` and renames the result, so that `data` is whole or absent.
-fn initialize(dir: &Path, data: &Path, binaries: &Binaries) -> Result<()> {
+pub(super) fn initialize(dir: &Path, data: &Path, binaries: &Binaries) -> Result<()> {
     let scratch = dir.join("initdb");
     if let Some(abandoned) = files::if_present(File::open(&scratch)).cannot("open", &scratch)? {
         // An initdb whose caller was killed may still be writing there.

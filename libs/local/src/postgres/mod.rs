@@ -3,6 +3,7 @@
 mod account;
 mod binaries;
 mod cluster;
+mod moving;
 
 pub use binaries::{Binaries, Search};
 pub use cluster::Cluster;

@@ -206,7 +206,7 @@ impl Log {
     }
 
     /// The job's children, and so its supervisor, may outlive its result.
-    pub(super) fn is_running(&self) -> io::Result<bool> {
+    pub(crate) fn is_running(&self) -> io::Result<bool> {
         Ok(self.open_file(Ended::FILE)?.is_none() && self.is_supervised()?)
     }
 

@@ -111,6 +111,17 @@ impl Spool {
         SEARCHED.iter().map(|part| self.path(part, id)).find(|path| path.exists()).map(JobDir::new)
     }
 
+    /// The jobs whose supervisors are alive.
+    pub fn running(&self) -> io::Result<Vec<JobId>> {
+        let mut running = Vec::new();
+        for id in self.unacknowledged()? {
+            if self.log(id, Stream::Stdout)?.map_or(Ok(false), |log| log.is_running())? {
+                running.push(id);
+            }
+        }
+        Ok(running)
+    }
+
     pub fn has(&self, id: JobId) -> bool {
         self.find(id).is_some()
     }

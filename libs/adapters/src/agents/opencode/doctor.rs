@@ -18,7 +18,7 @@ use crate::{Env, Error, Finding, project::is_program, setup::json, trial::Trial}
 
 const TOOLS: &str = "opencode's MCP server";
 /// OpenCode 2 can be installed under the second name, beside opencode 1.
-const PROGRAMS: [&str; 2] = ["opencode", "opencode2"];
+pub const PROGRAMS: [&str; 2] = ["opencode", "opencode2"];
 
 const TRIAL: Trial = Trial {
     subject: "opencode's plugin",

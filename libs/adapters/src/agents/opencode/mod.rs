@@ -36,6 +36,10 @@ const SET_UP: &str = "run `wakeline setup opencode`, and restart opencode";
 pub struct Opencode;
 
 impl Adapter for Opencode {
+    fn programs(&self) -> Vec<&'static str> {
+        doctor::PROGRAMS.into()
+    }
+
     fn name(&self) -> &'static str {
         NAME
     }

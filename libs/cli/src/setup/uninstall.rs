@@ -1,0 +1,98 @@
+//! `wakeline uninstall`.
+
+use std::{
+    io::{self, IsTerminal},
+    process::ExitCode,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, bail};
+use serde_json::json;
+use wakeline_runner::Spool;
+
+use super::{SetupArgs, as_json, asking::agrees, offer};
+use crate::{
+    Exit, Globals, Usage,
+    connect::leave_sandbox,
+    output::{note, print},
+};
+
+/// Longer than a job's grace between being asked to stop and being killed.
+const STOP_PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(clap::Args)]
+pub struct UninstallArgs {
+    /// Ask nothing. The data is kept, unless --delete-data is given too
+    #[arg(long, short)]
+    yes: bool,
+
+    /// Also stop this machine's jobs, and delete their logs and the private database
+    #[arg(long)]
+    delete_data: bool,
+}
+
+pub async fn uninstall(
+    UninstallArgs { yes, delete_data }: UninstallArgs,
+    globals: &Globals,
+) -> Exit {
+    leave_sandbox()?;
+    if !yes && !io::stdin().is_terminal() {
+        bail!(Usage("nothing was changed, as there is no terminal to ask on; add --yes".into()));
+    }
+    let (undo, mut undone) = (SetupArgs { undo: true, yes, ..SetupArgs::default() }, Vec::new());
+    // An agent that is still set up would start the stack again, so each must be undone first.
+    for agent in wakeline_adapters::agents() {
+        let Some(plan) = offer(agent, &undo, &format!("Take Wakeline out of {agent}?"), globals)?
+        else {
+            note(format!("{agent} is still set up, so nothing more was done."));
+            return Ok(ExitCode::FAILURE);
+        };
+        undone.extend((!plan.changes.is_empty()).then(|| (agent, as_json(agent, &plan))));
+    }
+    let home = globals.home()?;
+    wakeline_local::down(&home).await?;
+
+    let (place, spool) = (home.path().display(), globals.spool_if_any()?);
+    let running = spool.as_ref().map_or(Ok(0), |spool| spool.running().map(|jobs| jobs.len()))?;
+    let question = format!(
+        "Delete the jobs' logs and the database in {place}, for good? Running jobs that this stops: {running}."
+    );
+    let deletes = home.exists() && (delete_data || !yes && agrees(&question)?);
+    if deletes {
+        if let Some(spool) = &spool {
+            stop_all(spool).await?;
+        }
+        home.delete()?;
+    }
+
+    let (agents, undone): (Vec<_>, Vec<_>) = undone.into_iter().unzip();
+    let agents = match agents.is_empty() {
+        true => "No agent was set up.".into(),
+        false => format!("Wakeline is out of {}. Restart any that is open.", agents.join(", ")),
+    };
+    let data = match (deletes, home.exists()) {
+        (true, _) => " The stack is stopped, and its data is deleted.".into(),
+        (false, true) => format!(
+            " The stack is stopped. Its data stays in {place}. Jobs still running: {running}."
+        ),
+        (false, false) => String::new(),
+    };
+    let words =
+        format!("{agents}{data}\nRemove the `wakeline` program itself with whatever installed it.");
+    print(globals, json!({ "agents": undone, "deleted": deletes }), words)
+}
+
+/// With their records gone, nothing could stop them later.
+async fn stop_all(spool: &Spool) -> Result<()> {
+    let deadline = Instant::now() + STOP_PATIENCE;
+    for job in spool.running()? {
+        spool.stop(job)?;
+    }
+    while let Some(job) = spool.running()?.first() {
+        if Instant::now() > deadline {
+            bail!("job {job} has not stopped, so no data was deleted; try again when it has");
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    Ok(())
+}

@@ -1,0 +1,74 @@
+//! `setup` with no agent, and `uninstall`.
+
+use std::fs;
+
+use wakeline_harness::{Terminal, User, eventually, is_alive, when, write_script};
+
+fn with_agents(agents: &[&str]) -> User {
+    let user = User::new();
+    for agent in agents {
+        write_script(user.bin().join(agent), "echo 99.0.0");
+    }
+    user
+}
+
+#[tokio::test]
+async fn setup_offers_each_installed_agent_and_uninstall_takes_all_of_it_back() {
+    let user = with_agents(&["claude", "opencode2", "pi"]);
+    let files = [
+        ".claude/settings.json",
+        ".config/opencode/opencode.json",
+        ".pi/agent/extensions/wakeline.js",
+    ];
+    let set_up = || {
+        files.map(|file| {
+            fs::read_to_string(user.home().join(file)).is_ok_and(|it| it.contains("wakeline"))
+        })
+    };
+    let setup = Terminal::run(&user.wakeline_command(&["setup"]));
+    for (agent, answer) in [("claude", "y\n"), ("opencode", "\n"), ("pi", "y\n")] {
+        setup.shows(&format!("Set up {agent}? [y/N]")).await;
+        setup.types(answer);
+    }
+    assert_eq!(setup.exits().await, 0);
+    assert!(
+        setup.screen().contains("Wakeline works.") && !setup.screen().contains("Found codex"),
+        "{}",
+        setup.screen()
+    );
+    assert_eq!(set_up(), [true, false, true]);
+    assert_eq!(user.json(&["job", "list"]).await[0]["state"], "succeeded");
+
+    user.json(&["run", "sh", "-c", "echo $$ >pid; while [ -e pid ]; do sleep 0.05; done"]).await;
+    let pid =
+        async || fs::read_to_string(user.project().join("pid")).unwrap_or_default().trim().parse();
+    let job: u32 = eventually("the job's pid", pid).await;
+    fs::write(user.wakeline_home().join("notes.txt"), "mine").unwrap();
+    user.wakeline(&["uninstall"]).await.fails(2, "add --yes");
+    assert_eq!(user.json(&["uninstall", "--yes"]).await["deleted"], false);
+    assert_eq!(set_up(), [false; 3]);
+    assert_eq!(user.json(&["status"]).await["processes"], serde_json::json!([]));
+    assert!(is_alive(job) && user.wakeline_home().join("postgres/data").exists());
+
+    for (answer, is_kept) in [("\n", true), ("y\n", false)] {
+        let uninstall = Terminal::run(&user.wakeline_command(&["uninstall"]));
+        uninstall.shows("this stops: 1. [y/N]").await;
+        uninstall.types(answer);
+        assert_eq!(uninstall.exits().await, 0);
+        assert_eq!(user.wakeline_home().join("postgres").exists(), is_kept);
+    }
+    eventually("the job end", async || when(is_alive(job), |is| !is)).await;
+    let left = fs::read_dir(user.wakeline_home()).unwrap().map(|it| it.unwrap().file_name());
+    assert_eq!(Vec::from_iter(left), ["notes.txt"]);
+}
+
+#[tokio::test]
+async fn setup_never_says_done_where_no_job_could_run() {
+    User::new().wakeline(&["setup", "--yes"]).await.fails(1, "no agent was found");
+    let mut user = with_agents(&["pi"]);
+    user.set("WAKELINE_POSTGRES_BIN", user.bin());
+    for words in [&["setup", "--yes"][..], &["setup", "pi", "--yes"]] {
+        let ran = user.wakeline(words).await.fails(1, "Wakeline needs Postgres 15 or later");
+        assert!(!ran.stdout.contains("Done"), "{ran:#?}");
+    }
+}
