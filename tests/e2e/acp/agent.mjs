@@ -79,7 +79,8 @@ async function turn(sessionId, session, text) {
   }
   if (manner === "build") {
     update(sessionId, { sessionUpdate: "tool_call", toolCallId: "c1", title: "make", kind: "execute" })
-    spawn("/bin/sh", ["-c", "while [ -e hold ]; do sleep 0.1; done"], { stdio: "ignore" })
+    // Each step outlives a look at the processes, however busy the machine is.
+    spawn("/bin/sh", ["-c", "while [ -e hold ]; do sleep 5 & sleep 0.5; done"], { stdio: "ignore" })
   }
   if (manner === "delegate") update(sessionId, { sessionUpdate: "subagent_update", sessionId: "child" })
   while (["hold", "store-only", "stubborn", "work", "build", "delegate"].includes(manner) && fs.existsSync("hold")) {

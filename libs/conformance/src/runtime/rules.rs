@@ -160,11 +160,10 @@ async fn replaced(scene: &mut Scene) -> Played {
         wakeline_proto::ERROR_DOMAIN,
         HashMap::new(),
     );
-    scene.seen.borrow().send(Err(Status::with_error_details(
-        Code::FailedPrecondition,
-        "it is replaced",
-        details,
-    )));
+    let rejection = Status::with_error_details(Code::FailedPrecondition, "it is replaced", details);
+    // As session-health does, since a stream that ends under a write may lose its status.
+    scene.seen.send_modify(|seen| seen.rejection = Some(rejection.clone()));
+    scene.seen.borrow().send(Err(rejection));
     // Nothing shows when it has read that, so it has the whole of the patience.
     scene.comes_to_refuse("prompt chat", "after a later process had taken its id").await
 }

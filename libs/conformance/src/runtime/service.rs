@@ -38,6 +38,8 @@ pub struct Seen {
     pub grants: bool,
     /// For the next receipt.
     pub abort_stamp: Option<u64>,
+    /// What every later connection is refused with.
+    pub rejection: Option<Status>,
     wrong: Option<String>,
 }
 
@@ -97,6 +99,9 @@ impl RuntimeService for SessionHealth {
         if !has_token(&request) {
             self.0.send_modify(|seen| seen.wrong = Some(NO_TOKEN.into()));
             return Err(Status::unauthenticated(NO_TOKEN));
+        }
+        if let Some(rejection) = self.0.borrow().rejection.clone() {
+            return Err(rejection);
         }
         let mut requests = request.into_inner();
         let mut first = requests.message().await?.unwrap_or_default();
