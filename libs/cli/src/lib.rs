@@ -84,7 +84,7 @@ pub enum Command {
     Health(health::HealthArgs),
     /// Fence a runtime, and wait until it is safe to restart
     Drain(drain::DrainArgs),
-    /// Give a runtime a new process for new sessions, and end the old one once it is idle
+    /// Give a runtime a new process, and end the old one once it is idle
     Recycle(recycle::RecycleArgs),
     /// Explain a job, a wake or a session, and say what moves it on
     Why(why::WhyArgs),

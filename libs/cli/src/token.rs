@@ -18,6 +18,8 @@ const HEADING: [&str; 6] = ["ID", "NAME", "SCOPES", "FOR", "MADE", "END"];
 #[derive(clap::Subcommand)]
 pub enum TokenCommand {
     /// Make a token, and print it. It cannot be shown again
+    ///
+    /// With the deployment's token, `--tenant NAME` makes it for another tenant.
     Create(CreateArgs),
     /// List a tenant's tokens
     List {
