@@ -2,7 +2,7 @@
 //! advice, and `codex::` follows it for a built-in agent.
 
 use wakeline_client::{Answer, ContinuationState::*, HostOptions, advice::short};
-use wakeline_harness::{Deployment, Script, TestHost, Ticket, User};
+use wakeline_harness::{Deployment, Platform, Script, TestHost, Ticket, User};
 
 struct Scene {
     stack: Deployment,
@@ -128,4 +128,26 @@ async fn a_wake_that_outlived_its_life() {
     scene.follows(expired.continuation, 0, "").await;
     scene.stack.reaches(expired.continuation, Delivered).await;
     assert_eq!(late.turns_in("chat").len(), 1);
+}
+
+#[tokio::test]
+async fn a_wake_behind_another_or_whose_sessions_runtime_is_away() {
+    let scene = Scene::with(&[]).await;
+    scene.host.always(Answer::cannot_tell("the agent died"));
+    let first = scene.stuck("bot:chat", "cannot_tell").await;
+    scene.host.always(Answer::Accepted);
+    let behind = scene.stuck("bot:chat", "earlier_delivery").await;
+    let in_the_way = scene.follows(behind.continuation, 0, "").await;
+    assert!(in_the_way.contains(&short(first.continuation)), "{in_the_way}");
+    scene.follows(first.continuation, 0, "").await;
+    scene.has_one_turn("chat", behind).await;
+
+    let platform = Platform::detached(&scene.stack.client, "pod", "bot").await;
+    platform.open("owned").await;
+    let owned = scene.stuck("bot:owned", "host_offline").await;
+    assert!(scene.follows(owned.continuation, 0, "").await.contains("loaded in pod"));
+    scene.follows(owned.continuation, 1, "bot:heir").await;
+    scene.follows(owned.continuation, 2, "").await;
+    scene.stack.reaches(owned.continuation, Cancelled).await;
+    scene.has_one_turn("heir", owned).await;
 }
