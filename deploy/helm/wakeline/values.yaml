@@ -42,8 +42,8 @@ tls:
   # The services and the console accept only callers with a certificate from ca.crt.
   mutual: true
 
-# Issuers whose tokens stand in for Wakeline's own. See docs/identity.md. With `inCluster: true`, an
-# issuer's keys come from this cluster's API server.
+# Issuers whose tokens stand in for Wakeline's own. See docs/security.md#workload-identity. With
+# `inCluster: true`, an issuer's keys come from this cluster's API server.
 identity:
   issuers: []
 
