@@ -76,6 +76,7 @@ async fn after_a_clear_each_session_gets_only_its_own_wake() {
     let old = scene.agent_starts_check(&qwen).await;
     qwen.submit("/clear").await;
     qwen.stops_showing("check.sh").await;
+    qwen.shows("Type your message").await;
     scene.let_check_end();
     scene.is_put_off(&old, &format!("qwen --resume {}", old.session)).await;
 

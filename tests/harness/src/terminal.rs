@@ -1,6 +1,11 @@
 //! A program in a real terminal: the one pane of a private tmux server.
 
-use std::{ffi::OsStr, fs, process::Command, time::Duration};
+use std::{
+    ffi::OsStr,
+    fs,
+    process::Command,
+    time::{Duration, Instant},
+};
 
 use rustix::process::{Pid, Signal, getsid, kill_process, kill_process_group};
 use tempfile::TempDir;
@@ -8,6 +13,9 @@ use tempfile::TempDir;
 use crate::{eventually, installed, is_alive, when};
 
 const SETTINGS: &str = "set -g remain-on-exit on\nset -g status off\nset -g escape-time 0\n";
+
+/// How long typed keys may go unshown before the line is erased and typed again.
+const KEYS_WERE_DROPPED: Duration = Duration::from_secs(15);
 
 /// Runs the program as a job, as a user's shell does, and outlives it. When a pane's own process
 /// ends, tmux drops what it has yet to read, and sometimes misses the end itself.
@@ -107,7 +115,18 @@ impl Terminal {
         let is_typed = |now: &(usize, Option<usize>)| {
             now.0 > before.0 || now.1.is_some_and(|it| before.1.is_some_and(|was| it * 2 < was))
         };
-        eventually(&format!("{line:?} typed"), async || when(last_copy(), is_typed)).await;
+        let mut typed_at = Instant::now();
+        let look = async || {
+            // An agent drops keys while it has no input box, as Qwen Code does during `/clear`.
+            if typed_at.elapsed() > KEYS_WERE_DROPPED {
+                self.press("C-u");
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                self.types(line);
+                typed_at = Instant::now();
+            }
+            when(last_copy(), is_typed)
+        };
+        eventually(&format!("{line:?} typed"), look).await;
         self.press("Enter");
     }
 
