@@ -135,6 +135,9 @@ pub(crate) trait Adapter: Sync {
     /// For an agent that does not show the person what a prompt's hook says.
     fn show_later(&self, _hook: Hook, _message: &str) {}
 
+    /// The variable that moves the files which `setup` changes.
+    fn settings_variable(&self) -> &'static str;
+
     /// The folders that tell the caller's profile from the agent's other profiles.
     fn profile(&self, env: &Env) -> Result<Vec<PathBuf>>;
 

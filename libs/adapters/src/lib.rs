@@ -196,6 +196,11 @@ pub fn show_later(agent: &str, hook: Hook, message: &str) {
     agents::named(agent).into_iter().for_each(|adapter| adapter.show_later(hook, message));
 }
 
+/// The variable by which a user keeps several profiles of `agent`, each with its own settings.
+pub fn settings_variable(agent: &str) -> Result<&'static str> {
+    Ok(known(agent)?.settings_variable())
+}
+
 /// What must change in `agent`'s configuration. This writes nothing.
 pub fn plan(agent: &str, wanted: &Wanted, env: &Env) -> Result<Plan> {
     let mut plan = known(agent)?.plan(wanted, env)?;

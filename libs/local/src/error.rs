@@ -28,12 +28,9 @@ pub enum Error {
 
     #[error(
         "This home's database was made by Postgres {major}, which is gone, and only {major} can read it. \
-         Nothing was changed. These commands need no root, and move it to Postgres {newer}:\n\n    \
-         micromamba create --yes --prefix ~/postgres-{major} --channel conda-forge postgresql={major}\n    \
-         WAKELINE_POSTGRES_BIN={dir} PATH=\"$PATH:$HOME/postgres-{major}/bin\" wakeline up\n\n\
-         `conda` does as well as `micromamba`. Afterwards you can delete ~/postgres-{major}"
+         Nothing was changed. {remedy}"
     )]
-    OldPostgresGone { major: u32, newer: u32, dir: String },
+    PostgresGone { major: u32, remedy: String },
 
     #[error("{program} failed:\n{output}")]
     Postgres { program: &'static str, output: String },

@@ -99,6 +99,11 @@ impl Home {
         self.root.join("hosts")
     }
 
+    /// Lists the agents' profiles that `setup` has changed outside their usual folders.
+    pub fn profiles_file(&self) -> PathBuf {
+        self.hosts_dir().join("profiles")
+    }
+
     /// A folder for each host of the ACP bridge.
     pub fn acp_dir(&self) -> PathBuf {
         self.path().join("acp")

@@ -8,6 +8,7 @@ use wakeline_runner::Spool;
 
 use crate::error::{Context, Error, Result};
 use crate::home::Home;
+use crate::postgres::Cluster;
 use crate::process::{POLL, signal};
 use crate::records::{KEEPER, Launch, Member, Role, Roster, StackFile};
 use crate::stack::Stack;
@@ -30,8 +31,12 @@ pub struct Starting {
 impl Starting {
     /// Waits until the home has a keeper on record, be it this one or one that got in first.
     pub async fn until_keeping(mut self, home: &Home) -> Result<()> {
-        let deadline = Instant::now() + PRIVATE_PATIENCE;
+        let mut deadline = Instant::now() + PRIVATE_PATIENCE;
         loop {
+            // A move to a newer Postgres takes as long as the database is large.
+            if Cluster::is_moving(&home.postgres_dir()) {
+                deadline = Instant::now() + PRIVATE_PATIENCE;
+            }
             let ended = self.keeper.try_wait().cannot("wait for", KEEPER)?;
             if Roster::read(home).is_some_and(|roster| roster.keeper.is_alive()) {
                 return Ok(());

@@ -16,7 +16,7 @@ use crate::environment::Variables;
 use crate::error::{Context, Result};
 use crate::files;
 use crate::home::Home;
-use crate::postgres::Search;
+use crate::postgres::{Bundle, Search};
 use crate::process;
 use crate::settings::StackSettings;
 use wakeline_runner::Identity;
@@ -77,7 +77,8 @@ impl Launch {
 
     pub fn postgres_search(&self) -> Search {
         let path = self.environment.get("PATH").map(Into::into).unwrap_or_default();
-        Search { only: self.settings.postgres_bin.clone(), path }
+        let bundle = Bundle::beside(&self.build.path);
+        Search { only: self.settings.postgres_bin.clone(), path, bundle }
     }
 }
 

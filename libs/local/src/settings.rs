@@ -143,7 +143,7 @@ impl StackSettings {
         Self { remote, database_url, postgres_bin, variables }
     }
 
-    pub(crate) fn has_private_postgres(&self) -> bool {
+    pub fn has_private_postgres(&self) -> bool {
         self.remote.is_none() && self.database_url.is_none()
     }
 

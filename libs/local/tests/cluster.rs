@@ -114,8 +114,11 @@ async fn commits_survive_a_kill_even_when_the_old_pid_now_belongs_to_someone_els
 fn the_search_passes_over_versions_that_do_not_fit() {
     let scratch = closed_folder();
     let dirs = ["14.9", "97.1", "98.2"].map(|version| fake_postgres(scratch.path(), version));
-    let search = Search { only: None, path: std::env::join_paths(&dirs).unwrap() };
-    assert_eq!(search.for_a_new_cluster().unwrap(), Binaries { dir: dirs[1].clone(), major: 97 });
+    let search = Search { path: std::env::join_paths(&dirs).unwrap(), ..Search::default() };
+    assert_eq!(
+        Cluster::binaries_for(scratch.path(), &search).unwrap(),
+        Binaries { dir: dirs[1].clone(), major: 97 }
+    );
 
     fs::create_dir(scratch.path().join("data")).unwrap();
     fs::write(scratch.path().join("data/PG_VERSION"), "98\n").unwrap();
@@ -123,9 +126,10 @@ fn the_search_passes_over_versions_that_do_not_fit() {
 
     fs::write(scratch.path().join("data/PG_VERSION"), "99\n").unwrap();
     let error = Cluster::binaries_for(scratch.path(), &search).unwrap_err().to_string();
-    assert!(error.contains("needs Postgres 99"), "{error}");
+    assert!(error.contains("conda-forge postgresql=99") && !error.contains("sudo"), "{error}");
 
     let only_old = Search { only: Some(dirs[0].clone()), ..search };
-    let error = only_old.for_a_new_cluster().unwrap_err().to_string();
+    let error =
+        Cluster::binaries_for(&scratch.path().join("new"), &only_old).unwrap_err().to_string();
     assert!(error.contains("15 or later") && error.contains("holds version 14"), "{error}");
 }

@@ -4,7 +4,7 @@
 use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf, rc::Rc};
 
 use wakeline_harness::{Certificates, Process, eventually, when};
-use wakeline_local::postgres::Search;
+use wakeline_local::postgres::{Cluster, Search};
 
 use super::{
     container::Container,
@@ -28,8 +28,8 @@ impl Database {
     /// With an empty database, `wakeline`, whose owner has the same name.
     pub async fn on(network: &Rc<Network>) -> Self {
         // The folder may hold only links to some of the programs.
-        let found = Search::from_env().for_a_new_cluster().unwrap().dir.join("postgres");
-        let server = found.canonicalize().unwrap();
+        let found = Cluster::binaries_for(&network.path("postgres"), &Search::from_env()).unwrap();
+        let server = found.dir.join("postgres").canonicalize().unwrap();
         let programs = server.parent().unwrap().to_owned();
         let mut machine = Container::on(network).await;
         machine.install("postgres", &server);

@@ -7,7 +7,8 @@ use std::{
 };
 
 use wakeline_harness::{
-    Postgres, Process, Signal, User, eventually, in_repository, signal, tool, when, write_script,
+    Postgres, Process, Ran, Signal, User, binary, eventually, in_repository, signal, tool, when,
+    write_script,
 };
 
 use super::stored::{UP, opens_whole, restore};
@@ -141,4 +142,46 @@ async fn it_stays_as_it_is_if_the_move_fails_or_the_old_server_is_gone() {
         (scene.version_of("data").unwrap(), scene.folder("moving").exists()),
         ("8".into(), false)
     );
+}
+
+/// A `wakeline` with this build of the newer Postgres beside it, as in a package.
+fn package(scene: &Scene, build: &str) -> tempfile::TempDir {
+    let package = tempfile::tempdir_in(binary().parent().unwrap()).unwrap();
+    let postgres = package.path().join("libexec/wakeline/postgres");
+    fs::create_dir_all(postgres.join("bin")).unwrap();
+    fs::create_dir(package.path().join("bin")).unwrap();
+    fs::hard_link(binary(), package.path().join("bin/wakeline")).unwrap();
+    fs::write(postgres.join("ID"), build).unwrap();
+    for program in ["initdb", "postgres", "pg_dump", "pg_restore"] {
+        let real = scene.newer.join(program);
+        write_script(
+            postgres.join("bin").join(program),
+            &format!("exec '{}' \"$@\"", real.display()),
+        );
+    }
+    package
+}
+
+#[tokio::test]
+async fn it_moves_to_a_packages_postgres_and_keeps_only_the_copy_that_it_runs() {
+    let mut scene = Scene::new().await;
+    scene.user.unset("WAKELINE_POSTGRES_BIN");
+    let copies = || {
+        let entries = fs::read_dir(scene.folder("servers")).unwrap();
+        Vec::from_iter(entries.map(|it| it.unwrap().path().canonicalize().unwrap()))
+    };
+    let mut made = Vec::new();
+    for build in ["older", "newer"].map(|it| format!("test-{}-{it}", std::process::id())) {
+        let package = package(&scene, &build);
+        let mut up = scene.user.command(package.path().join("bin/wakeline"));
+        up.args(UP);
+        Ran::of(up).await.ok();
+        let is_alone = |all: &Vec<PathBuf>| matches!(&all[..], [only] if only.ends_with(&build));
+        made.extend(eventually("one copy", async || when(copies(), is_alone)).await);
+        scene.user.json(&["down"]).await;
+    }
+    assert_eq!(scene.version_of("data").unwrap(), NEWER);
+    opens_whole(&scene.release, &scene.user, &scene.newer.join("psql")).await;
+    // Root's are outside the home.
+    made.iter().for_each(|copy| _ = fs::remove_dir_all(copy));
 }

@@ -1,8 +1,8 @@
 //! `setup` with no agent, and `uninstall`.
 
-use std::fs;
+use std::{fs, path::PathBuf};
 
-use wakeline_harness::{Terminal, User, eventually, is_alive, when, write_script};
+use wakeline_harness::{Ran, Terminal, User, eventually, is_alive, when, write_script};
 
 fn with_agents(agents: &[&str]) -> User {
     let user = User::new();
@@ -60,6 +60,33 @@ async fn setup_offers_each_installed_agent_and_uninstall_takes_all_of_it_back() 
     eventually("the job end", async || when(is_alive(job), |is| !is)).await;
     let left = fs::read_dir(user.wakeline_home()).unwrap().map(|it| it.unwrap().file_name());
     assert_eq!(Vec::from_iter(left), ["notes.txt"]);
+}
+
+#[tokio::test]
+async fn uninstall_finds_every_profile_whatever_the_shells_variables_are() {
+    let user = User::new();
+    let profiles = [
+        ("claude", "CLAUDE_CONFIG_DIR", "settings.json", ".claude"),
+        ("codex", "CODEX_HOME", "config.toml", ".codex"),
+        ("opencode", "XDG_CONFIG_HOME", "opencode/opencode.json", ".config"),
+        ("pi", "PI_CODING_AGENT_DIR", "extensions/wakeline.js", ".pi/agent"),
+        ("qwen", "QWEN_HOME", "settings.json", ".qwen"),
+    ];
+    let (mut files, mut uninstall) = (Vec::new(), user.wakeline_command(&["uninstall", "--yes"]));
+    for (agent, variable, file, usual) in profiles {
+        let other = user.home().join(format!("{agent} at work"));
+        user.json(&["setup", agent, "--yes"]).await;
+        let mut setup = user.wakeline_command(&["setup", agent, "--yes"]);
+        setup.env(variable, &other);
+        Ran::of(setup).await.ok();
+        files.extend([other.join(file), user.home().join(usual).join(file)]);
+        uninstall.env(variable, user.home().join(format!("a third {agent}")));
+    }
+    let is_set_up =
+        |file: &&PathBuf| fs::read_to_string(file).is_ok_and(|it| it.contains("wakeline"));
+    assert_eq!(files.iter().filter(is_set_up).count(), 10);
+    Ran::of(uninstall).await.ok();
+    assert_eq!(files.iter().find(is_set_up), None);
 }
 
 #[tokio::test]

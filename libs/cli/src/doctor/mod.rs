@@ -25,7 +25,7 @@ pub async fn doctor(globals: &Globals) -> Exit {
     let stack = wakeline_local::status(&home);
 
     let mut findings = Vec::new();
-    if settings.remote.is_none() && settings.database_url.is_none() {
+    if settings.has_private_postgres() {
         findings.push(postgres(&home));
     }
     findings.extend(token(&home));
@@ -77,7 +77,7 @@ fn postgres(home: &Home) -> Finding {
         Err(wakeline_local::Error::NoPostgres { problem: detail, install }) => {
             problem("postgres", detail, format!("Install it: {install}"))
         }
-        Err(error @ wakeline_local::Error::OldPostgresGone { .. }) => problem(
+        Err(error @ wakeline_local::Error::PostgresGone { .. }) => problem(
             "postgres",
             "the version that made this home's database is gone",
             error.to_string(),

@@ -55,7 +55,7 @@ pub struct CreateArgs {
     wake: WakeArgs,
 
     /// Wake nobody
-    #[arg(long, conflicts_with_all = ["wake", "only_on_failure", "record_only"])]
+    #[arg(long, conflicts_with_all = ["wake", "only_on_failure", "record_only", "group"])]
     no_wake: bool,
 }
 

@@ -31,10 +31,15 @@ pub fn show(change: &Change) {
     note("");
 }
 
-pub fn agrees(question: &str) -> Result<bool> {
+pub fn must_have_a_terminal() -> Result<()> {
     if !io::stdin().is_terminal() {
         bail!(Usage("nothing was changed, as there is no terminal to ask on; add --yes".into()));
     }
+    Ok(())
+}
+
+pub fn agrees(question: &str) -> Result<bool> {
+    must_have_a_terminal()?;
     note(format!("{question} [y/N]"));
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;

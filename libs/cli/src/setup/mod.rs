@@ -1,6 +1,7 @@
 //! `wakeline setup`.
 
 mod asking;
+mod profiles;
 mod uninstall;
 
 use std::{collections::BTreeSet, env, process::ExitCode};
@@ -16,6 +17,7 @@ use wakeline_adapters::{
 };
 use wakeline_local::postgres::{Cluster, Search};
 
+use self::profiles::Profile;
 use crate::{
     Exit, Globals, Usage,
     connect::caller_env,
@@ -48,7 +50,7 @@ pub struct SetupArgs {
 
 pub async fn setup(args: SetupArgs, globals: &Globals) -> Exit {
     let Some(agent) = &args.agent else { return every_agent(&args, globals).await };
-    let Some(plan) = offer(agent, &args, "Apply this?", globals)? else {
+    let Some(plan) = offer(&Profile::of_this_shell(agent)?, &args, "Apply this?", globals)? else {
         note("Nothing was changed.");
         return Ok(ExitCode::FAILURE);
     };
@@ -71,7 +73,7 @@ async fn every_agent(args: &SetupArgs, globals: &Globals) -> Exit {
     let (mut done, mut next, mut failed) = (Vec::new(), Vec::new(), Vec::new());
     for agent in installed {
         note(style(format!("Found {agent}.\n")).for_stderr().bold());
-        match offer(agent, args, &format!("Set up {agent}?"), globals) {
+        match offer(&Profile::of_this_shell(agent)?, args, &format!("Set up {agent}?"), globals) {
             Ok(Some(plan)) => {
                 done.push(as_json(agent, &plan));
                 next.push(format!("{agent}: {}", outcome(agent, &plan, false)));
@@ -81,7 +83,8 @@ async fn every_agent(args: &SetupArgs, globals: &Globals) -> Exit {
             Err(error) => failed.push(format!("{agent} could not be set up: {error:#}")),
         }
     }
-    let job = demo::test_job(globals).await.context("the test job did not go through")?;
+    let job = demo::test_job(globals).await.context("the test job did not go through");
+    let job = job.inspect_err(|_| next.iter().chain(&failed).for_each(note))?;
     if !globals.json {
         line(format_args!(
             "A test job went through:\n\n{}\n",
@@ -93,8 +96,13 @@ async fn every_agent(args: &SetupArgs, globals: &Globals) -> Exit {
 }
 
 /// Shows the change, and makes it if the person agrees.
-fn offer(agent: &str, args: &SetupArgs, question: &str, globals: &Globals) -> Result<Option<Plan>> {
-    let (variables, cwd) = (caller_env(), env::current_dir()?);
+fn offer(
+    profile: &Profile,
+    args: &SetupArgs,
+    question: &str,
+    globals: &Globals,
+) -> Result<Option<Plan>> {
+    let (variables, cwd) = (profile.variables()?, env::current_dir()?);
     let running = env::current_exe().context("cannot find this binary")?;
     let wanted = Wanted {
         binary: lasting_path(&running, &variables, &cwd)?,
@@ -103,7 +111,7 @@ fn offer(agent: &str, args: &SetupArgs, question: &str, globals: &Globals) -> Re
         unconfined: args.unconfined,
         undo: args.undo,
     };
-    let mut plan = plan(agent, &wanted, &variables)?;
+    let mut plan = plan(&profile.agent, &wanted, &variables)?;
     plan.cautions.extend(caution_about(&wanted.binary, &variables, &cwd).filter(|_| !args.undo));
 
     plan.changes.iter().for_each(asking::show);
@@ -111,16 +119,16 @@ fn offer(agent: &str, args: &SetupArgs, question: &str, globals: &Globals) -> Re
     if !plan.changes.is_empty() && !args.yes && !asking::agrees(question)? {
         return Ok(None);
     }
+    if !args.undo {
+        profile.remember(&globals.home()?)?;
+    }
     plan.apply()?;
     Ok(Some(plan))
 }
 
 fn must_have_a_database(globals: &Globals) -> Result<()> {
     let home = globals.home()?;
-    if globals.remote().is_none()
-        && globals.database_url().is_none()
-        && wakeline_local::status(&home).is_none()
-    {
+    if globals.stack_settings().has_private_postgres() && wakeline_local::status(&home).is_none() {
         Cluster::binaries_for(&home.postgres_dir(), &Search::from_env())?;
     }
     Ok(())

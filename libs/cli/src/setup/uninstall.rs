@@ -1,7 +1,6 @@
 //! `wakeline uninstall`.
 
 use std::{
-    io::{self, IsTerminal},
     process::ExitCode,
     time::{Duration, Instant},
 };
@@ -10,9 +9,14 @@ use anyhow::{Result, bail};
 use serde_json::json;
 use wakeline_runner::Spool;
 
-use super::{SetupArgs, as_json, asking::agrees, offer};
+use super::{
+    SetupArgs, as_json,
+    asking::{agrees, must_have_a_terminal},
+    offer,
+    profiles::Profile,
+};
 use crate::{
-    Exit, Globals, Usage,
+    Exit, Globals,
     connect::leave_sandbox,
     output::{note, print},
 };
@@ -36,20 +40,22 @@ pub async fn uninstall(
     globals: &Globals,
 ) -> Exit {
     leave_sandbox()?;
-    if !yes && !io::stdin().is_terminal() {
-        bail!(Usage("nothing was changed, as there is no terminal to ask on; add --yes".into()));
+    if !yes {
+        must_have_a_terminal()?;
     }
+    let home = globals.home()?;
     let (undo, mut undone) = (SetupArgs { undo: true, yes, ..SetupArgs::default() }, Vec::new());
     // An agent that is still set up would start the stack again, so each must be undone first.
-    for agent in wakeline_adapters::agents() {
-        let Some(plan) = offer(agent, &undo, &format!("Take Wakeline out of {agent}?"), globals)?
+    for profile in Profile::all(&home)? {
+        let agent = &profile.agent;
+        let Some(plan) =
+            offer(&profile, &undo, &format!("Take Wakeline out of {agent}?"), globals)?
         else {
             note(format!("{agent} is still set up, so nothing more was done."));
             return Ok(ExitCode::FAILURE);
         };
-        undone.extend((!plan.changes.is_empty()).then(|| (agent, as_json(agent, &plan))));
+        undone.extend((!plan.changes.is_empty()).then(|| (agent.clone(), as_json(agent, &plan))));
     }
-    let home = globals.home()?;
     wakeline_local::down(&home).await?;
 
     let (place, spool) = (home.path().display(), globals.spool_if_any()?);
@@ -65,7 +71,8 @@ pub async fn uninstall(
         home.delete()?;
     }
 
-    let (agents, undone): (Vec<_>, Vec<_>) = undone.into_iter().unzip();
+    let (mut agents, undone): (Vec<_>, Vec<_>) = undone.into_iter().unzip();
+    agents.dedup();
     let agents = match agents.is_empty() {
         true => "No agent was set up.".into(),
         false => format!("Wakeline is out of {}. Restart any that is open.", agents.join(", ")),

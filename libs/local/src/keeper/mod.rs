@@ -18,6 +18,7 @@ use self::slot::Slot;
 use crate::error::{Context, Error, Result};
 use crate::home::Home;
 use crate::log::{self, note};
+use crate::postgres::Cluster;
 use crate::process::POLL;
 use crate::records::{DownAsked, KEEPER, Launch, Manner, Role, Roster, StackFile};
 use crate::{disk, files};
@@ -49,11 +50,13 @@ pub async fn keep(home: &Home) -> Result<()> {
     if let Some(previous) = &previous {
         previous.stop_members(Manner::Graceful).await?;
     }
-    // A deployment's open work is other machines' too, and says nothing of this one.
-    if launch.settings.remote.is_none() {
-        tokio::spawn(open_work::keep_noted(home.clone(), launch.settings.has_private_postgres()));
-    }
+    let is_local = launch.settings.remote.is_none();
     let recipes = Recipes::prepare(home, launch, previous.and_then(|roster| roster.port))?;
+    // A deployment's open work is other machines' too, and says nothing of this one.
+    if is_local {
+        let on_served = recipes.cluster().map(Cluster::forgetting_the_past);
+        tokio::spawn(open_work::keep_noted(home.clone(), on_served));
+    }
     let identity = Identity::of(std::process::id())
         .ok_or(std::io::ErrorKind::NotFound)
         .cannot("find the keeper in", "the process table")?;

@@ -5,16 +5,17 @@ use std::time::Duration;
 use wakeline_client::ContinuationState::{Claimed, DeliveryUnknown, Failed, Pending, Waiting};
 use wakeline_client::{ContinuationFilter, PageRequest};
 
+use crate::error::Result;
 use crate::files;
 use crate::home::Home;
-use crate::postgres::Cluster;
+use crate::log::note;
 use crate::records::{NothingOpen, StackFile};
 use crate::settings::Remote;
 
 const INTERVAL: Duration = Duration::from_secs(5);
 
-/// An answer also shows that a database which was moved serves, so that its old copy can go.
-pub async fn keep_noted(home: Home, has_private_postgres: bool) {
+/// `on_served` runs at the first answer, which shows that the database serves.
+pub async fn keep_noted(home: Home, mut on_served: Option<impl FnOnce() -> Result<()>>) {
     let Ok(client) = (Remote { url: home.socket_url(), ..Remote::default() }).client("") else {
         return;
     };
@@ -25,8 +26,8 @@ pub async fn keep_noted(home: Home, has_private_postgres: bool) {
         tokio::time::sleep(INTERVAL).await;
         let one = PageRequest { size: 1, ..PageRequest::default() };
         let answer = client.continuations(open.clone(), one).await;
-        if answer.is_ok() && has_private_postgres {
-            _ = Cluster::forget_previous(&home.postgres_dir());
+        if let Some(Err(error)) = on_served.take_if(|_| answer.is_ok()).map(|act| act()) {
+            note(format_args!("{error}"));
         }
         _ = match answer {
             Ok(page) if page.items.is_empty() => NothingOpen.write(&home),

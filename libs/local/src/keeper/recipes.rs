@@ -31,6 +31,10 @@ impl Recipes {
         Ok(Self { home: home.clone(), launch, listeners, cluster })
     }
 
+    pub fn cluster(&self) -> Option<&Cluster> {
+        self.cluster.as_ref()
+    }
+
     pub fn port(&self) -> Option<u16> {
         self.listeners.as_ref()?.port()
     }

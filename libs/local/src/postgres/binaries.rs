@@ -3,6 +3,9 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use super::bundle::{Bundle, copies_for};
+use super::remedy::{self, install_command};
+use crate::binary::Build;
 use crate::error::{Error, Result};
 
 const OLDEST_MAJOR: u32 = 15;
@@ -48,6 +51,8 @@ pub struct Search {
     pub only: Option<PathBuf>,
     /// `PATH`, searched for `postgres` and then for `pg_config`.
     pub path: OsString,
+    /// It is preferred to the machine's own, as are the copies of it and of earlier ones that a home has.
+    pub bundle: Option<Bundle>,
 }
 
 impl Search {
@@ -56,69 +61,92 @@ impl Search {
         Self {
             only: only.and_then(|dir| std::path::absolute(dir).ok()),
             path: std::env::var_os("PATH").unwrap_or_default(),
+            bundle: Build::installed().ok().and_then(|build| Bundle::beside(&build.path)),
         }
     }
 
-    pub fn for_a_new_cluster(&self) -> Result<Binaries> {
+    pub(super) fn for_a_new_cluster(&self, dir: &Path) -> Result<Binaries> {
         let mut unfit = None;
-        for found in self.allowed() {
+        for found in self.allowed(dir) {
             if found.major >= OLDEST_MAJOR {
-                return Ok(self.lasting_after(found.major).unwrap_or(found));
+                return Ok(self.lasting_after(found.major, dir).unwrap_or(found));
             }
             unfit.get_or_insert(found);
         }
         let problem =
             format!("Wakeline needs Postgres {OLDEST_MAJOR} or later, and {}", self.has(unfit));
-        Err(Error::NoPostgres { problem, install: install_command(None) })
+        Err(Error::NoPostgres { problem, install: install_command() })
     }
 
-    /// The server for a cluster that exists.
-    pub fn of_major(&self, major: u32) -> Result<Binaries> {
-        let newer = self.allowed().find(|found| found.major > major);
-        let to_move_from = newer.iter().flat_map(|_| self.installed());
-        if let Some(found) = self.allowed().chain(to_move_from).find(|found| found.major == major) {
+    /// The server for the cluster that is in `dir`.
+    pub(super) fn of_major(&self, major: u32, dir: &Path) -> Result<Binaries> {
+        let is_it = |found: &Binaries| found.major == major;
+        if let Some(found) = self.allowed(dir).find(is_it) {
             return Ok(found);
         }
-        if let Some(Binaries { dir, major: newer }) = newer {
-            let dir = shlex::try_quote(&dir.to_string_lossy()).unwrap_or_default().into();
-            return Err(Error::OldPostgresGone { major, newer, dir });
-        }
-        let problem = format!(
-            "This home's database needs Postgres {major}, and {}",
-            self.has(self.allowed().next())
-        );
-        Err(Error::NoPostgres { problem, install: install_command(Some(major)) })
+        let Some(newer) = self.allowed(dir).find(|found| found.major > major) else {
+            return Err(Error::PostgresGone { major, remedy: remedy::run_on(major) });
+        };
+        self.installed(dir).find(is_it).ok_or_else(|| {
+            let remedy = match self.lasting_after(major, dir) {
+                Some(lasting) => remedy::move_to(major, lasting.major, None),
+                None => remedy::move_to(major, newer.major, Some(&newer.dir)),
+            };
+            Error::PostgresGone { major, remedy }
+        })
     }
 
-    /// The version to move to. One that is only on `PATH` may be a project's, and gone tomorrow.
-    pub(super) fn lasting_after(&self, major: u32) -> Option<Binaries> {
-        let folders =
-            self.only.clone().map_or_else(|| package_folders().collect(), |only| vec![only]);
+    /// The version to move to. One that is only on `PATH` may be a project's, and gone tomorrow. With a
+    /// bundle, none of the machine's is, since the home would then depend on the machine's upgrades again.
+    pub(super) fn lasting_after(&self, major: u32, dir: &Path) -> Option<Binaries> {
+        let folders = match (&self.only, Vec::from_iter(self.own(dir))) {
+            (Some(only), _) => vec![only.clone()],
+            (None, own) if !own.is_empty() => own,
+            (None, _) => package_folders().collect(),
+        };
         let newer = folders.into_iter().filter_map(Binaries::inspect).filter(|it| it.major > major);
-        newer.max_by_key(|it| it.major)
+        newer.min_by_key(|it| Reverse(it.major))
+    }
+
+    /// What the cluster in `dir` runs for `found`: the same, or its own copy of the bundle.
+    pub(super) fn to_run(&self, found: Binaries, dir: &Path) -> Result<Binaries> {
+        match self.bundle.as_ref().filter(|bundle| bundle.programs() == found.dir) {
+            Some(bundle) => Ok(Binaries { dir: bundle.copy_for(dir)?, ..found }),
+            None => Ok(found),
+        }
     }
 
     fn has(&self, other: Option<Binaries>) -> String {
         match (other, &self.only) {
             (Some(other), _) => format!("{} holds version {}", other.dir.display(), other.major),
             (None, Some(dir)) => format!("WAKELINE_POSTGRES_BIN ({}) holds none", dir.display()),
-            (None, None) => "none is installed".into(),
+            (None, None) => match &self.bundle {
+                Some(bundle) => {
+                    format!("its own, in {}, does not run", bundle.programs().display())
+                }
+                None => "none is installed".into(),
+            },
         }
     }
 
-    fn allowed(&self) -> Box<dyn Iterator<Item = Binaries> + '_> {
+    fn allowed(&self, dir: &Path) -> Box<dyn Iterator<Item = Binaries> + '_> {
         match &self.only {
-            Some(dir) => Box::new(Binaries::inspect(dir.clone()).into_iter()),
-            None => Box::new(self.installed()),
+            Some(only) => Box::new(Binaries::inspect(only.clone()).into_iter()),
+            None => Box::new(self.installed(dir)),
         }
     }
 
-    fn installed(&self) -> impl Iterator<Item = Binaries> {
+    fn own(&self, dir: &Path) -> impl Iterator<Item = PathBuf> + use<'_> {
+        self.bundle.iter().map(Bundle::programs).chain(copies_for(dir))
+    }
+
+    fn installed(&self, dir: &Path) -> impl Iterator<Item = Binaries> + use<'_> {
         let path = || std::env::split_paths(&self.path).filter(|dir| dir.is_absolute());
         let configured = path()
             .filter_map(|dir| output_of(&dir.join("pg_config"), "--bindir"))
             .map(|dir| PathBuf::from(dir.trim_end()));
-        path().chain(configured).chain(package_folders()).filter_map(Binaries::inspect)
+        let machines = path().chain(configured).chain(package_folders());
+        self.own(dir).chain(machines).filter_map(Binaries::inspect)
     }
 }
 
@@ -144,28 +172,6 @@ fn output_of(program: &Path, flag: &str) -> Option<String> {
 /// The first number in a text such as `postgres (PostgreSQL) 18beta1`.
 pub(super) fn major_of(text: &str) -> Option<u32> {
     text.split(|c: char| !c.is_ascii_digit()).find(|digits| !digits.is_empty())?.parse().ok()
-}
-
-fn install_command(major: Option<u32>) -> String {
-    if cfg!(target_os = "macos") {
-        return format!("brew install postgresql@{}", major.unwrap_or(17));
-    }
-    let version = |joint| major.map(|major| format!("{joint}{major}")).unwrap_or_default();
-    let has = |tool| ["/usr/bin", "/sbin"].iter().any(|dir| Path::new(dir).join(tool).exists());
-    let command = if has("apt-get") {
-        format!("apt-get install -y postgresql{}", version("-"))
-    } else if has("dnf") {
-        format!("dnf install -y postgresql{}-server", version(""))
-    } else if has("zypper") {
-        format!("zypper install -y postgresql{}-server", version(""))
-    } else if has("apk") {
-        format!("apk add postgresql{}", version(""))
-    } else if has("pacman") {
-        "pacman -S postgresql".into()
-    } else {
-        return format!("conda install -c conda-forge postgresql{}", version("="));
-    };
-    if rustix::process::geteuid().is_root() { command } else { format!("sudo {command}") }
 }
 
 #[cfg(test)]

@@ -48,7 +48,7 @@ impl Cluster {
         let lock = files::open(&dir.join("lock"))?;
         lock.lock().cannot("lock", &dir)?;
 
-        let binaries = Self::binaries_for(&dir, search)?;
+        let binaries = search.to_run(Self::binaries_for(&dir, search)?, &dir)?;
         if !data.exists() {
             initialize(&dir, &data, &binaries)?;
         }
@@ -64,8 +64,8 @@ impl Cluster {
     /// The binaries that can run the cluster in `dir`, or create one there. Changes nothing.
     pub fn binaries_for(dir: &Path, search: &Search) -> Result<Binaries> {
         match major_in(&dir.join(DATA))? {
-            Some(major) => search.of_major(major),
-            None => search.for_a_new_cluster(),
+            Some(major) => search.of_major(major, dir),
+            None => search.for_a_new_cluster(dir),
         }
     }
 

@@ -13,6 +13,7 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::binaries::{Binaries, Search};
+use super::bundle::forget_copies_but;
 use super::cluster::{Cluster, DATA, initialize, major_in};
 use crate::error::{Context, Error, Result};
 use crate::files;
@@ -28,10 +29,13 @@ impl Cluster {
     /// be running, and nobody else may start one meanwhile.
     pub(crate) fn on_the_newest(self, search: &Search) -> Result<Self> {
         self.clear_up()?;
-        let Some(newer) = search.lasting_after(self.binaries.major) else { return Ok(self) };
+        let Some(newer) = search.lasting_after(self.binaries.major, &self.dir) else {
+            return Ok(self);
+        };
         let (from, to) = (self.binaries.major, newer.major);
         note(format_args!("moving the database from Postgres {from} to {to}"));
-        let moved = self.copy_to(&newer).and_then(|()| self.exchange());
+        let copied = search.to_run(newer, &self.dir).and_then(|newer| self.copy_to(&newer));
+        let moved = copied.and_then(|()| self.exchange());
         self.clear_up()?;
         if let Err(error) = moved {
             note(format_args!("the database stays on Postgres {from}: {error}"));
@@ -39,9 +43,17 @@ impl Cluster {
         Self::prepare_with(&self.dir, search)
     }
 
-    /// Deletes the copy from before a move. Call it once the cluster in `dir` has served.
-    pub(crate) fn forget_previous(dir: &Path) -> Result<()> {
-        files::remove_dir(&dir.join(PREVIOUS))
+    pub(crate) fn is_moving(dir: &Path) -> bool {
+        dir.join(MOVING).exists()
+    }
+
+    /// What deletes the data and the server from before a move. Call that once this cluster has served.
+    pub(crate) fn forgetting_the_past(&self) -> impl FnOnce() -> Result<()> + use<> {
+        let (dir, running) = (self.dir.clone(), self.binaries.clone());
+        move || {
+            files::remove_dir(&dir.join(PREVIOUS))?;
+            forget_copies_but(&dir, &running)
+        }
     }
 
     /// Keeps the old copy of a move that was made, and deletes the new one of a move that was not.
@@ -54,7 +66,7 @@ impl Cluster {
         // A folder that was being deleted may have lost its version.
         match major_in(&other)?.zip(major_in(&self.data)?) {
             Some((its, current)) if its < current => {
-                Self::forget_previous(&self.dir)?;
+                files::remove_dir(&self.dir.join(PREVIOUS))?;
                 fs::rename(&other, self.dir.join(PREVIOUS)).cannot("set aside", &other)
             }
             _ => files::remove_dir(&other),

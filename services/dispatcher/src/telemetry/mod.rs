@@ -30,7 +30,7 @@ static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
     Metrics {
         latency: latency(
             "wakeline.wake.latency",
-            "From a job's end until a host accepted its wake",
+            "From when a wake was due until a host accepted it",
         ),
         attempts: LabelledCounter::new(
             "wakeline.delivery.attempts",

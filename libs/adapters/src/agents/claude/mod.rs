@@ -210,6 +210,10 @@ impl Adapter for Claude {
         })
     }
 
+    fn settings_variable(&self) -> &'static str {
+        "CLAUDE_CONFIG_DIR"
+    }
+
     fn profile(&self, env: &Env) -> Result<Vec<PathBuf>> {
         Ok(vec![Self::profile_of(env)?.folder])
     }

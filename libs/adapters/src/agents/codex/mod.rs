@@ -88,6 +88,10 @@ impl Adapter for Codex {
         async move { adoption::hook(hook) }.boxed()
     }
 
+    fn settings_variable(&self) -> &'static str {
+        "CODEX_HOME"
+    }
+
     fn profile(&self, env: &Env) -> Result<Vec<PathBuf>> {
         Ok(Profile::of(env)?.folders())
     }

@@ -73,6 +73,10 @@ impl Adapter for Opencode {
         caller::is_awaited(call, env).boxed()
     }
 
+    fn settings_variable(&self) -> &'static str {
+        "XDG_CONFIG_HOME"
+    }
+
     fn profile(&self, env: &Env) -> Result<Vec<PathBuf>> {
         Ok(vec![Profile::of(env)?.data])
     }

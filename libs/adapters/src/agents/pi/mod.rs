@@ -92,6 +92,10 @@ impl Adapter for Pi {
         .boxed()
     }
 
+    fn settings_variable(&self) -> &'static str {
+        "PI_CODING_AGENT_DIR"
+    }
+
     fn profile(&self, env: &Env) -> Result<Vec<PathBuf>> {
         Ok(vec![Self::profile_of(env)?.folder])
     }

@@ -178,6 +178,10 @@ impl Adapter for Qwen {
         })
     }
 
+    fn settings_variable(&self) -> &'static str {
+        "QWEN_HOME"
+    }
+
     fn profile(&self, env: &Env) -> Result<Vec<PathBuf>> {
         Ok(vec![Self::profile_of(env)?.folder])
     }
