@@ -28,3 +28,4 @@ mod setup;
 mod stories;
 mod tenants;
 mod terminal;
+mod tutorials;
