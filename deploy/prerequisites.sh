@@ -1,7 +1,9 @@
 # shellcheck shell=bash
-# Sourced by the demo and the tests' scripts. Each `need_*` returns at once if the machine has
+# Sourced by the scripts in deploy and tests. Each `need_*` returns at once if the machine has
 # the thing, installs it if that is sensible, and otherwise exits with the remedy.
 # Written for bash 3.2, which is what macOS has.
+
+checkout=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
 
 say() { printf '%s\n' "$*" >&2; }
 die() {
@@ -60,23 +62,23 @@ need_rust() {
 }
 
 # The folders are those that wakeline searches, in libs/local/src/postgres/binaries.rs.
+postgres_folders() {
+  local on_path
+  on_path=$(command -v postgres || true)
+  printf '%s\n' "${on_path%/*}" "$(pg_config --bindir 2>/dev/null || true)" \
+    /usr/lib/postgresql/*/bin /usr/pgsql-*/bin /usr/lib/postgresql*/bin /usr/libexec/postgresql* \
+    /usr/bin /usr/local/pgsql*/bin /opt/local/lib/postgresql*/bin /Library/PostgreSQL/*/bin \
+    {/opt/homebrew,/usr/local,/home/linuxbrew/.linuxbrew}/opt/postgresql*/bin \
+    /Applications/Postgres.app/Contents/Versions/*/bin
+}
+
 has_postgres() {
-  local dir major on_path
-  if [ -n "${WAKELINE_POSTGRES_BIN:-}" ]; then
-    set -- "$WAKELINE_POSTGRES_BIN"
-  else
-    on_path=$(command -v postgres || true)
-    set -- "${on_path%/*}" "$(pg_config --bindir 2>/dev/null || true)" \
-      /usr/lib/postgresql/*/bin /usr/pgsql-*/bin /usr/lib/postgresql*/bin /usr/libexec/postgresql* \
-      /usr/bin /usr/local/pgsql*/bin /opt/local/lib/postgresql*/bin /Library/PostgreSQL/*/bin \
-      {/opt/homebrew,/usr/local,/home/linuxbrew/.linuxbrew}/opt/postgresql*/bin \
-      /Applications/Postgres.app/Contents/Versions/*/bin
-  fi
-  for dir in "$@"; do
+  local dir major
+  while read -r dir; do
     [ -x "$dir/initdb" ] || continue
     major=$("$dir/postgres" --version 2>/dev/null | sed 's/^[^0-9]*\([0-9]*\).*/\1/') || continue
     [ "${major:-0}" -ge 15 ] && return 0
-  done
+  done <<<"${WAKELINE_POSTGRES_BIN:-$(postgres_folders)}"
   return 1
 }
 
@@ -90,10 +92,6 @@ need_postgres() {
   has_postgres || die "this system's Postgres is older than 15." \
     "Install a newer one from https://www.postgresql.org/download/, then run this again."
   say "Wakeline runs a private cluster. It does not use any server that the package has started."
-}
-
-need_npm() {
-  have npm || install_package npm apt-get=npm dnf=npm zypper=npm pacman=npm apk=npm brew=node
 }
 
 need_ps() {
@@ -135,11 +133,37 @@ need_prometheus() {
   say "The tests do not use any Prometheus that the package has started."
 }
 
+has_python() { python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; }
+
 need_python() {
   python3 -c 'import ensurepip' 2>/dev/null || install_package Python \
     apt-get=python3-venv dnf=python3 zypper=python3 pacman=python apk=python3 brew=python
-  python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
-    die "the tests need Python 3.11 or later as python3. Install it, then run this again."
+  has_python || die "this needs Python 3.11 or later as python3. Install it, then run this again."
+}
+
+# pin_python FOLDER REQUIREMENTS, both within the checkout
+pin_python() {
+  local folder=$checkout/$1 pins=$checkout/$2
+  cmp -s "$pins" "$folder/pins" && return
+  need_python
+  say "Installing $2 in $1."
+  python3 -m venv --clear "$folder"
+  "$folder/bin/pip" install --quiet --disable-pip-version-check --no-compile --requirement "$pins" >&2
+  cp "$pins" "$folder/pins"
+}
+
+need_packaging() { pin_python target/tools/packaging deploy/packaging/requirements.txt; }
+
+# pin_programs FOLDER PACKAGE=VERSION..., from conda-forge
+pin_programs() {
+  local folder=$1
+  [[ $folder == /* ]] || folder=$checkout/$1
+  [ "$(cat "$folder/pins" 2>/dev/null)" = "${*:2}" ] && return
+  need_packaging
+  say "Installing ${*:2} from conda-forge in $1."
+  rm -rf "$folder"
+  "$checkout/target/tools/packaging/bin/python" "$checkout/deploy/packaging/conda_forge.py" "$folder" "${@:2}"
+  echo "${*:2}" >"$folder/pins"
 }
 
 need_curl() {

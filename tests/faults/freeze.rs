@@ -15,8 +15,8 @@ impl Frozen {
         let frozen = Self(vec![pid]);
         let options = WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
         let child = Pid::from_raw(pid as i32).unwrap();
-        let stopped = tokio::task::spawn_blocking(move || waitid(WaitId::Pid(child), options));
-        stopped.await.unwrap().unwrap();
+        let stopped = move || waitid(WaitId::Pid(child), options).map(drop);
+        tokio::task::spawn_blocking(stopped).await.unwrap().unwrap();
         frozen
     }
 

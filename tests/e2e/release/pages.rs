@@ -24,7 +24,16 @@ pub fn blocks_in(text: &str, language: &str) -> Vec<String> {
 
 /// The page's shell commands, one to a line.
 pub fn commands(page: &PathBuf) -> Vec<String> {
-    let script = blocks(page, "sh").concat().replace("\\\n", "");
+    lines_of(&blocks(page, "sh"))
+}
+
+/// The same for its recipes, which need other people's tools.
+pub fn recipes(page: &PathBuf) -> Vec<String> {
+    lines_of(&blocks(page, "bash"))
+}
+
+fn lines_of(blocks: &[String]) -> Vec<String> {
+    let script = blocks.concat().replace("\\\n", "");
     script.lines().filter(|line| !line.is_empty()).map(String::from).collect()
 }
 
