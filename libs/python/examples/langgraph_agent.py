@@ -1,6 +1,7 @@
 """A LangGraph agent that starts the tests, ends its turn, and is woken with their result.
 
-    pip install wakeline langgraph langgraph-checkpoint-postgres langchain-openai 'psycopg[binary]'
+    pip install ./libs/python 'psycopg[binary]'
+    pip install langgraph langgraph-checkpoint-postgres langchain-openai
     DATABASE_URL=postgres://... python langgraph_agent.py THREAD "Run the tests."
 
 Run any number of replicas, with no arguments, and stop any of them: the thread is resumed, once.

@@ -1,6 +1,6 @@
 """A host that runs its own turns, on any number of replicas that share a Postgres.
 
-pip install wakeline httpx 'psycopg[binary,pool]'
+pip install ./libs/python httpx 'psycopg[binary,pool]'
 DATABASE_URL=postgres://... WAKELINE_MODEL_URL=http://... python postgres_host.py
 """
 

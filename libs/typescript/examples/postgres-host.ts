@@ -1,6 +1,6 @@
 // A host that runs its own turns, on any number of replicas that share a Postgres.
 //
-//     npm install wakeline pg
+//     npm install pg   # and the SDK, as its README says
 //     DATABASE_URL=postgres://... WAKELINE_MODEL_URL=http://... node postgres-host.ts
 
 import { setTimeout as sleep } from "node:timers/promises";

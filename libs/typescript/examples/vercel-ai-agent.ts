@@ -1,6 +1,6 @@
 // A Vercel AI SDK agent that starts the tests or a reviewer, ends its turn, and is woken with the result.
 //
-//     npm install wakeline ai @ai-sdk/openai-compatible pg zod
+//     npm install ai @ai-sdk/openai-compatible pg zod   # and the SDK, as its README says
 //     DATABASE_URL=postgres://... node vercel-ai-agent.ts CHAT "Run the tests."
 //
 // Run any number of replicas, with no arguments, and stop any of them: the chat is resumed, once. A
