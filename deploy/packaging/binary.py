@@ -51,13 +51,20 @@ def crates() -> list[dict[str, Any]]:
     return [it for it in known if (it["name"], f"v{it['version']}") in linked]
 
 
-def write_licences(of: list[dict[str, Any]], to: Path) -> None:
-    with to.open("wb") as notices:
+def write_licences(of: list[dict[str, Any]], folder: Path) -> None:
+    sysroot = subprocess.check_output(["rustc", "--print=sysroot"], text=True).strip()
+    rusts = Path(sysroot, "share/doc/rust")
+    shutil.copy(rusts / "COPYRIGHT-library.html", folder / "rust-library.html")
+    # Some crates name a licence, and carry no text of it.
+    shutil.copytree(rusts / "licenses", folder / "standard-texts")
+    with (folder / "crates.txt").open("wb") as notices:
         for crate in filter(lambda it: it["source"], of):
-            title = (
-                f"{crate['name']} {crate['version']} ({crate['license']}): {crate['repository']}"
-            )
-            notices.write(f"\n==== {title}\n\n".encode())
-            for file in sorted(Path(crate["manifest_path"]).parent.iterdir()):
-                if file.is_file() and file.name.lower().startswith(LICENCE_FILES):
-                    notices.write(file.read_bytes())
+            title = f"{crate['name']} {crate['version']} ({crate['license']})"
+            origin = ", ".join(filter(None, [crate["repository"], *crate["authors"]]))
+            notices.write(f"\n==== {title}: {origin}\n\n".encode())
+            files = sorted(filter(is_a_licence, Path(crate["manifest_path"]).parent.rglob("*")))
+            notices.write(b"\n".join(map(Path.read_bytes, files)) or b"See standard-texts.\n")
+
+
+def is_a_licence(file: Path) -> bool:
+    return file.is_file() and file.suffix != ".rs" and file.name.lower().startswith(LICENCE_FILES)

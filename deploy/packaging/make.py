@@ -75,8 +75,9 @@ def write_tar(path: Path, members: dict[str, Path]) -> None:
 
 
 def as_roots(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    mode = 0o755 if member.mode & 0o100 else 0o644
-    return member.replace(uid=0, gid=0, uname="root", gname="root", mode=mode, deep=False)
+    member.uid, member.gid, member.uname, member.gname = 0, 0, "root", "root"
+    member.mode = 0o755 if member.mode & 0o100 else 0o644
+    return member
 
 
 def main() -> None:
@@ -94,13 +95,14 @@ def main() -> None:
             tree / "libexec/wakeline/postgres", licences / "postgres", Path(scratch, "conda")
         )
         crates = binary.crates()
-        binary.write_licences(crates, licences / "crates.txt")
+        binary.write_licences(crates, licences)
         shutil.copy("LICENSE", licences)
 
         version = next(it["version"] for it in crates if it["name"] == "wakeline")
         # The manual installs by these patterns, which must match one version.
-        for earlier in [*out.glob("wakeline[-_]cli-*"), *out.glob("wakeline-*-linux-*")]:
-            earlier.unlink()
+        for pattern in ["wakeline_cli-*.whl", "wakeline-cli-*.tgz", "wakeline-*-linux-*.tar.gz"]:
+            for earlier in out.glob(pattern):
+                earlier.unlink()
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda make: make(tree, version, out), [wheel, npm_package, archive]))
     print(f"The packages are in {out}.", file=sys.stderr)

@@ -122,6 +122,8 @@ def write_licences(packages: list[Package], environment: Path, folder: Path) -> 
             shutil.copy(readline.unpacked / "info/licenses/COPYING", texts)
         else:
             shutil.copytree(package.unpacked / "info/licenses", texts)
+        if "GPL" in package.licence:
+            shutil.copytree(package.unpacked / "info/recipe", texts / "recipe")
         recipe = json.loads((package.unpacked / "info/about.json").read_text())["extra"]
         source = f"{recipe['remote_url']} at {recipe['sha']}"
         lines.append(f"{package.name} {package.version} ({package.licence}): {source}")

@@ -141,7 +141,10 @@ pub fn not_in_effect(home: &Home, settings: &StackSettings) -> Vec<String> {
 }
 
 async fn take_turn(home: &Home) -> Result<File> {
-    files::lock_within(&home.stack_dir().join("control.lock"), TURN_PATIENCE).await
+    let turn = files::lock_within(&home.stack_dir().join("control.lock"), TURN_PATIENCE).await?;
+    // Whoever began it may have been interrupted.
+    readiness::wait_for_a_move(home).await?;
+    Ok(turn)
 }
 
 /// Only a new keeper makes the socket again.

@@ -32,6 +32,15 @@ pub enum Error {
     )]
     PostgresGone { major: u32, remedy: String },
 
+    #[error(
+        "this home's database needs Postgres {major}, which is installed, but WAKELINE_POSTGRES_BIN \
+         names another folder; unset that variable"
+    )]
+    OtherPostgresNamed { major: u32 },
+
+    #[error("it has a database besides Wakeline's, which a move would leave behind")]
+    OtherDatabases,
+
     #[error("{program} failed:\n{output}")]
     Postgres { program: &'static str, output: String },
 

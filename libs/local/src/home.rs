@@ -64,22 +64,6 @@ impl Home {
             .try_for_each(|dir| files::create_dir(dir))
     }
 
-    /// Deletes what is Wakeline's, and then the folder if nothing else is in it. Stop the stack first.
-    pub fn delete(&self) -> Result<()> {
-        let folders = [
-            self.stack_dir(),
-            self.jobs_dir(),
-            self.hosts_dir(),
-            self.acp_dir(),
-            self.postgres_dir(),
-            self.logs_dir(),
-        ];
-        folders.iter().try_for_each(|dir| files::remove_dir(dir))?;
-        files::remove(&self.token_file())?;
-        _ = fs::remove_dir(&self.root);
-        Ok(())
-    }
-
     /// Whether Wakeline has ever kept anything here.
     pub fn exists(&self) -> bool {
         self.stack_dir().is_dir() && self.jobs_dir().is_dir() && self.hosts_dir().is_dir()
@@ -149,6 +133,10 @@ impl Home {
     /// The keeper's locks and records.
     pub(crate) fn stack_dir(&self) -> PathBuf {
         self.root.join("stack")
+    }
+
+    pub(crate) fn keeper_lock(&self) -> PathBuf {
+        self.stack_dir().join("keeper.lock")
     }
 
     /// Has [`Self::token`] make a new one. False if the user chose this one, which then stays.

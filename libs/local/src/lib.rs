@@ -7,6 +7,7 @@
 mod anchor;
 mod binary;
 mod control;
+mod deleting;
 mod disk;
 mod environment;
 mod error;

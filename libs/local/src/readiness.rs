@@ -12,12 +12,13 @@ use crate::postgres::Cluster;
 use crate::process::{POLL, signal};
 use crate::records::{KEEPER, Launch, Member, Role, Roster, StackFile};
 use crate::stack::Stack;
-use crate::{disk, log};
+use crate::{disk, files, log};
 
 /// Long, because Postgres may be recovering on a slow disk. A crash is reported at once.
 const PRIVATE_PATIENCE: Duration = Duration::from_secs(120);
 /// For a database or a deployment elsewhere, which is more likely absent than slow.
 const OUTSIDE_PATIENCE: Duration = Duration::from_secs(20);
+const NOTICEABLE: Duration = Duration::from_secs(3);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 /// A process that fails this often while we watch is not going to start.
 const FAILURES: u32 = 3;
@@ -31,12 +32,9 @@ pub struct Starting {
 impl Starting {
     /// Waits until the home has a keeper on record, be it this one or one that got in first.
     pub async fn until_keeping(mut self, home: &Home) -> Result<()> {
-        let mut deadline = Instant::now() + PRIVATE_PATIENCE;
+        let deadline = Instant::now() + PRIVATE_PATIENCE;
         loop {
-            // A move to a newer Postgres takes as long as the database is large.
-            if Cluster::is_moving(&home.postgres_dir()) {
-                deadline = Instant::now() + PRIVATE_PATIENCE;
-            }
+            wait_for_a_move(home).await?;
             let ended = self.keeper.try_wait().cannot("wait for", KEEPER)?;
             if Roster::read(home).is_some_and(|roster| roster.keeper.is_alive()) {
                 return Ok(());
@@ -54,6 +52,25 @@ impl Starting {
             return Err(not_ready(home, KEEPER, problem, self.log_from));
         }
     }
+}
+
+/// A keeper puts itself on record only after it has moved the database to a newer Postgres, which takes
+/// as long as the database is large.
+pub async fn wait_for_a_move(home: &Home) -> Result<()> {
+    if !Cluster::is_moving(&home.postgres_dir()) {
+        return Ok(());
+    }
+    let (lock, mut say_at) = (home.keeper_lock(), Some(Instant::now() + NOTICEABLE));
+    while !files::try_lock(&files::open(&lock)?, &lock)? {
+        if Roster::read(home).is_some_and(|roster| roster.keeper.is_alive()) {
+            break;
+        }
+        if say_at.take_if(|at| Instant::now() > *at).is_some() {
+            log::note(format_args!("waiting for the database to move to a newer Postgres"));
+        }
+        tokio::time::sleep(POLL).await;
+    }
+    Ok(())
 }
 
 /// Returns once the services answer and the runner holds its lock.
@@ -83,6 +100,10 @@ pub async fn wait(home: &Home, launch: &Launch, starting: Option<Starting>) -> R
         let is_late = Instant::now() > deadline;
         if let Some(member) = essential().find(|m| is_failing(m) || is_late && m.living().is_none())
         {
+            // A package manager may have taken the server away.
+            if is_private {
+                Cluster::binaries_for(&home.postgres_dir(), &launch.postgres_search())?;
+            }
             return Err(blame(home, &roster, member));
         }
         let Some(core) = roster.core() else {

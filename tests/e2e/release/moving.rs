@@ -124,6 +124,14 @@ async fn it_stays_as_it_is_if_the_move_fails_or_the_old_server_is_gone() {
     );
     let log = fs::read_to_string(scene.user.wakeline_home().join("logs/keeper.log")).unwrap();
     assert!(log.contains("stays on Postgres") && log.contains("No space left"), "{log}");
+    assert!(scene.user.wakeline(&["doctor"]).await.stdout.contains("keeper.log says why"));
+
+    let mut create = scene.user.command(scene.newer.join("createdb"));
+    create.args(["--username=wakeline", "mine", "--host"]).arg(scene.folder("data"));
+    Ran::of(create).await.ok();
+    scene.user.json(&["down"]).await;
+    scene.user.set("WAKELINE_POSTGRES_BIN", &scene.newer).json(&UP).await;
+    assert_eq!(scene.version_of("data"), Some(scene.old.clone()));
     scene.user.json(&["down"]).await;
 
     // No machine that runs these tests has this version.
@@ -142,6 +150,26 @@ async fn it_stays_as_it_is_if_the_move_fails_or_the_old_server_is_gone() {
         (scene.version_of("data").unwrap(), scene.folder("moving").exists()),
         ("8".into(), false)
     );
+}
+
+#[tokio::test]
+async fn down_waits_for_a_move_whose_command_was_interrupted() {
+    let mut scene = Scene::new().await;
+    let (reached, log) = (scene.user.home().join("reached"), scene.user.home().join("log"));
+    let halts = format!(": >'{0}'; while [ -e '{0}' ]; do sleep 0.05; done", reached.display());
+    let _bin = scene.upgrade_with("pg_dump", &format!("{halts}; exec $REAL \"$@\""));
+    let up = Process::spawn(scene.user.wakeline_command(&UP), &log);
+    eventually("the dump", async || when(reached.exists(), |is| *is)).await;
+    drop(up);
+
+    let log = log.with_extension("down");
+    let mut down = Process::spawn(scene.user.wakeline_command(&["down"]), &log);
+    let said = async || when(fs::read_to_string(&log).unwrap(), |it| it.contains("to move"));
+    eventually("down say that it waits", said).await;
+    fs::remove_file(reached).unwrap();
+    assert!(down.exits().await.success());
+    assert_eq!(scene.version_of("data").unwrap(), NEWER);
+    assert_eq!(scene.user.json(&["status"]).await["processes"], serde_json::json!([]));
 }
 
 /// A `wakeline` with this build of the newer Postgres beside it, as in a package.
@@ -176,11 +204,19 @@ async fn it_moves_to_a_packages_postgres_and_keeps_only_the_copy_that_it_runs() 
         let mut up = scene.user.command(package.path().join("bin/wakeline"));
         up.args(UP);
         Ran::of(up).await.ok();
+        scene.user.json(&["down"]).await;
+        fs::remove_file(scene.folder("servers").join(&build).join("bin/postgres")).unwrap();
+        let mut mend = scene.user.command(package.path().join("bin/wakeline"));
+        mend.args(UP);
+        Ran::of(mend).await.ok();
         let is_alone = |all: &Vec<PathBuf>| matches!(&all[..], [only] if only.ends_with(&build));
         made.extend(eventually("one copy", async || when(copies(), is_alone)).await);
         scene.user.json(&["down"]).await;
     }
     assert_eq!(scene.version_of("data").unwrap(), NEWER);
+    let mut pinned = scene.user.wakeline_command(&UP);
+    pinned.env("WAKELINE_POSTGRES_BIN", scene.user.bin());
+    Ran::of(pinned).await.fails(1, "unset that variable");
     opens_whole(&scene.release, &scene.user, &scene.newer.join("psql")).await;
     // Root's are outside the home.
     made.iter().for_each(|copy| _ = fs::remove_dir_all(copy));

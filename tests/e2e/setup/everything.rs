@@ -43,7 +43,8 @@ async fn setup_offers_each_installed_agent_and_uninstall_takes_all_of_it_back() 
     let pid =
         async || fs::read_to_string(user.project().join("pid")).unwrap_or_default().trim().parse();
     let job: u32 = eventually("the job's pid", pid).await;
-    fs::write(user.wakeline_home().join("notes.txt"), "mine").unwrap();
+    let mine = ["jobs/train.sh", "logs/train.log", "notes.txt", "postgres/backup.sql"];
+    mine.iter().for_each(|file| fs::write(user.wakeline_home().join(file), "mine").unwrap());
     user.wakeline(&["uninstall"]).await.fails(2, "add --yes");
     assert_eq!(user.json(&["uninstall", "--yes"]).await["deleted"], false);
     assert_eq!(set_up(), [false; 3]);
@@ -55,11 +56,12 @@ async fn setup_offers_each_installed_agent_and_uninstall_takes_all_of_it_back() 
         uninstall.shows("this stops: 1. [y/N]").await;
         uninstall.types(answer);
         assert_eq!(uninstall.exits().await, 0);
-        assert_eq!(user.wakeline_home().join("postgres").exists(), is_kept);
+        assert_eq!(user.wakeline_home().join("postgres/data").exists(), is_kept);
     }
     eventually("the job end", async || when(is_alive(job), |is| !is)).await;
-    let left = fs::read_dir(user.wakeline_home()).unwrap().map(|it| it.unwrap().file_name());
-    assert_eq!(Vec::from_iter(left), ["notes.txt"]);
+    let mut find = user.command("sh");
+    find.args(["-c", "find * ! -type d -o -empty | sort"]).current_dir(user.wakeline_home());
+    assert_eq!(Vec::from_iter(Ran::of(find).await.ok().stdout.lines()), mine);
 }
 
 #[tokio::test]
@@ -87,6 +89,16 @@ async fn uninstall_finds_every_profile_whatever_the_shells_variables_are() {
     assert_eq!(files.iter().filter(is_set_up).count(), 10);
     Ran::of(uninstall).await.ok();
     assert_eq!(files.iter().find(is_set_up), None);
+}
+
+#[tokio::test]
+async fn one_agents_broken_settings_keep_uninstall_from_nothing_else() {
+    let user = User::new();
+    user.json(&["setup", "pi", "--yes"]).await;
+    fs::create_dir(user.home().join(".codex")).unwrap();
+    fs::write(user.home().join(".codex/config.toml"), "[broken").unwrap();
+    let ran = user.wakeline(&["uninstall", "--yes"]).await.fails(1, "codex may still be set up");
+    assert!(ran.stdout.contains("Wakeline is out of pi."), "{ran:#?}");
 }
 
 #[tokio::test]

@@ -70,10 +70,17 @@ fn problem(subject: &'static str, detail: impl ToString, remedy: impl Into<Strin
 }
 
 fn postgres(home: &Home) -> Finding {
-    match Cluster::binaries_for(&home.postgres_dir(), &Search::from_env()) {
-        Ok(found) => {
-            fine("postgres", format!("version {} in {}", found.major, found.dir.display()))
-        }
+    let (dir, search) = (home.postgres_dir(), Search::from_env());
+    match Cluster::binaries_for(&dir, &search) {
+        Ok(found) => Finding {
+            remedy: Cluster::destination(&dir, &found, &search).map(|newer| {
+                format!(
+                    "The next start moves the database to version {newer}. If one has tried, {} says why it could not.",
+                    home.log_file("keeper").display()
+                )
+            }),
+            ..fine("postgres", format!("version {} in {}", found.major, found.dir.display()))
+        },
         Err(wakeline_local::Error::NoPostgres { problem: detail, install }) => {
             problem("postgres", detail, format!("Install it: {install}"))
         }

@@ -45,16 +45,19 @@ pub async fn uninstall(
     }
     let home = globals.home()?;
     let (undo, mut undone) = (SetupArgs { undo: true, yes, ..SetupArgs::default() }, Vec::new());
+    let mut failed = Vec::new();
     // An agent that is still set up would start the stack again, so each must be undone first.
     for profile in Profile::all(&home)? {
         let agent = &profile.agent;
-        let Some(plan) =
-            offer(&profile, &undo, &format!("Take Wakeline out of {agent}?"), globals)?
-        else {
-            note(format!("{agent} is still set up, so nothing more was done."));
-            return Ok(ExitCode::FAILURE);
-        };
-        undone.extend((!plan.changes.is_empty()).then(|| (agent.clone(), as_json(agent, &plan))));
+        match offer(&profile, &undo, &format!("Take Wakeline out of {agent}?"), globals) {
+            Ok(Some(plan)) if plan.changes.is_empty() => {}
+            Ok(Some(plan)) => undone.push((agent.clone(), as_json(agent, &plan))),
+            Ok(None) => {
+                note(format!("{agent} is still set up, so nothing more was done."));
+                return Ok(ExitCode::FAILURE);
+            }
+            Err(error) => failed.push(format!("{agent} may still be set up: {error:#}")),
+        }
     }
     wakeline_local::down(&home).await?;
 
@@ -86,7 +89,8 @@ pub async fn uninstall(
     };
     let words =
         format!("{agents}{data}\nRemove the `wakeline` program itself with whatever installed it.");
-    print(globals, json!({ "agents": undone, "deleted": deletes }), words)
+    let printed = print(globals, json!({ "agents": undone, "deleted": deletes }), words);
+    if failed.is_empty() { printed } else { bail!(failed.join("\n")) }
 }
 
 /// With their records gone, nothing could stop them later.

@@ -188,7 +188,7 @@ struct Tenancy {
 
 impl Tenancy {
     async fn take(home: &Home) -> Result<Self> {
-        let path = home.stack_dir().join("keeper.lock");
+        let path = home.keeper_lock();
         let lock = files::lock_within(&path, LOCK_PATIENCE).await?;
         Ok(Self { lock, path })
     }

@@ -7,6 +7,7 @@ use super::bundle::{Bundle, copies_for};
 use super::remedy::{self, install_command};
 use crate::binary::Build;
 use crate::error::{Error, Result};
+use crate::log::note;
 
 const OLDEST_MAJOR: u32 = 15;
 
@@ -34,7 +35,7 @@ pub struct Binaries {
 }
 
 impl Binaries {
-    fn inspect(dir: PathBuf) -> Option<Self> {
+    pub(super) fn inspect(dir: PathBuf) -> Option<Self> {
         // Client packages have such a folder too, without the server.
         if !dir.join("initdb").is_file() {
             return None;
@@ -85,7 +86,10 @@ impl Search {
             return Ok(found);
         }
         let Some(newer) = self.allowed(dir).find(|found| found.major > major) else {
-            return Err(Error::PostgresGone { major, remedy: remedy::run_on(major) });
+            return Err(match self.installed(dir).find(is_it) {
+                Some(_) => Error::OtherPostgresNamed { major },
+                None => Error::PostgresGone { major, remedy: remedy::run_on(major) },
+            });
         };
         self.installed(dir).find(is_it).ok_or_else(|| {
             let remedy = match self.lasting_after(major, dir) {
@@ -109,11 +113,13 @@ impl Search {
     }
 
     /// What the cluster in `dir` runs for `found`: the same, or its own copy of the bundle.
-    pub(super) fn to_run(&self, found: Binaries, dir: &Path) -> Result<Binaries> {
-        match self.bundle.as_ref().filter(|bundle| bundle.programs() == found.dir) {
-            Some(bundle) => Ok(Binaries { dir: bundle.copy_for(dir)?, ..found }),
-            None => Ok(found),
-        }
+    pub(super) fn to_run(&self, found: Binaries, dir: &Path) -> Binaries {
+        let bundle = self.bundle.as_ref().filter(|bundle| bundle.programs() == found.dir);
+        let copy = bundle.map(|bundle| bundle.copy_for(dir)).transpose().unwrap_or_else(|error| {
+            note(format_args!("Postgres runs from the package itself: {error}"));
+            None
+        });
+        copy.unwrap_or(found)
     }
 
     fn has(&self, other: Option<Binaries>) -> String {

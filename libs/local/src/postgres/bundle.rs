@@ -39,39 +39,44 @@ impl Bundle {
         self.folder.join("bin")
     }
 
-    /// The programs of its copy for the cluster in `dir`, made if need be.
-    pub(super) fn copy_for(&self, dir: &Path) -> Result<PathBuf> {
+    /// Its copy for the cluster in `dir`, which is made if it is missing or damaged.
+    pub(super) fn copy_for(&self, dir: &Path) -> Result<Binaries> {
         let copies = dir.join(COPIES);
-        let copy = copies.join(&self.id);
-        if !copy.exists() {
-            files::create_dir(&copies)?;
-            if rustix::process::geteuid().is_root() {
-                let shared = Path::new(ROOTS_COPIES);
-                open_folder(shared).cannot("create", shared)?;
-                self.copy_into(shared)?;
-                // It may lead to a copy that someone has deleted.
-                files::remove(&copy)?;
-                symlink(shared.join(&self.id), &copy).cannot("create", &copy)?;
-                sync(&copies).cannot("sync", &copies)?;
-            } else {
-                self.copy_into(&copies)?;
-            }
+        files::create_dir(&copies)?;
+        if !rustix::process::geteuid().is_root() {
+            return self.copy_in(&copies);
         }
-        Ok(copy.canonicalize().cannot("resolve", &copy)?.join("bin"))
+        let (shared, link) = (Path::new(ROOTS_COPIES), copies.join(&self.id));
+        open_folder(shared).cannot("create", shared)?;
+        let copy = self.copy_in(shared)?;
+        if !link.is_symlink() {
+            let linked = symlink(shared.join(&self.id), &link).and_then(|()| sync(&copies));
+            linked.cannot("create", &link)?;
+        }
+        Ok(copy)
     }
 
-    fn copy_into(&self, parent: &Path) -> Result<()> {
+    fn copy_in(&self, parent: &Path) -> Result<Binaries> {
         let _turn = lock(parent)?;
+        let parent = parent.canonicalize().cannot("resolve", parent)?;
         let (draft, copy) = (parent.join(DRAFT), parent.join(&self.id));
-        if !copy.exists() {
-            files::remove_dir(&draft)?;
-            copy_tree(&self.folder, &draft)
-                .and_then(|()| fs::rename(&draft, &copy))
-                .and_then(|()| sync(parent))
-                .inspect_err(|_| _ = files::remove_dir(&draft))
-                .cannot("copy the package's Postgres to", parent)?;
+        if let Some(working) = Binaries::inspect(copy.join("bin")) {
+            return Ok(working);
         }
-        Ok(())
+        // initdb gives the server's path to a shell, between double quotes.
+        if parent.to_string_lossy().contains(['$', '`', '"', '\\']) {
+            return Err(io::ErrorKind::InvalidFilename).cannot("run initdb from", &parent);
+        }
+        discard(&copy)?;
+        let made = copy_tree(&self.folder, &draft)
+            .and_then(|()| fs::rename(&draft, &copy))
+            .and_then(|()| sync(&parent))
+            .cannot("copy Postgres to", &parent)
+            .and_then(|()| {
+                let working = Binaries::inspect(copy.join("bin"));
+                working.ok_or(io::ErrorKind::PermissionDenied).cannot("run programs in", &parent)
+            });
+        made.inspect_err(|_| _ = discard(&copy))
     }
 }
 
@@ -85,16 +90,17 @@ pub(super) fn forget_copies_but(dir: &Path, running: &Binaries) -> Result<()> {
     if !copies_for(dir).any(|programs| programs == running.dir) {
         return Ok(());
     }
-    let copies = dir.join(COPIES);
-    let (_turn, draft) = (lock(&copies)?, copies.join(DRAFT));
+    let _turn = lock(&dir.join(COPIES))?;
+    let is_running = |copy: &Path| copy.canonicalize().is_ok_and(|it| running.dir.starts_with(it));
+    entries(dir).filter(|copy| !is_running(copy)).try_for_each(|copy| discard(&copy))
+}
+
+/// Deletes a copy if it is there, and any draft beside it.
+fn discard(copy: &Path) -> Result<()> {
+    let draft = copy.with_file_name(DRAFT);
     files::remove_dir(&draft)?;
-    for copy in entries(dir) {
-        if !copy.canonicalize().is_ok_and(|copy| running.dir.starts_with(copy)) {
-            fs::rename(&copy, &draft).cannot("remove", &copy)?;
-            files::remove_dir(&draft)?;
-        }
-    }
-    Ok(())
+    files::if_present(fs::rename(copy, &draft)).cannot("remove", copy)?;
+    files::remove_dir(&draft)
 }
 
 fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -48,7 +48,7 @@ impl Cluster {
         let lock = files::open(&dir.join("lock"))?;
         lock.lock().cannot("lock", &dir)?;
 
-        let binaries = search.to_run(Self::binaries_for(&dir, search)?, &dir)?;
+        let binaries = search.to_run(Self::binaries_for(&dir, search)?, &dir);
         if !data.exists() {
             initialize(&dir, &data, &binaries)?;
         }

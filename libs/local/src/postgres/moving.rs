@@ -21,6 +21,8 @@ use crate::log::note;
 
 const MOVING: &str = "moving";
 const PREVIOUS: &str = "previous";
+/// `postgres`, which Wakeline uses, and the two templates.
+const DATABASES_OF_A_NEW_CLUSTER: usize = 3;
 /// The old server may have a crash to recover from.
 const START_PATIENCE: Duration = Duration::from_secs(600);
 
@@ -34,13 +36,19 @@ impl Cluster {
         };
         let (from, to) = (self.binaries.major, newer.major);
         note(format_args!("moving the database from Postgres {from} to {to}"));
-        let copied = search.to_run(newer, &self.dir).and_then(|newer| self.copy_to(&newer));
-        let moved = copied.and_then(|()| self.exchange());
+        let moved = (self.can_move())
+            .and_then(|()| self.copy_to(&search.to_run(newer, &self.dir)))
+            .and_then(|()| exchange(&self.dir, [DATA, MOVING].map(|name| self.dir.join(name))));
         self.clear_up()?;
         if let Err(error) = moved {
             note(format_args!("the database stays on Postgres {from}: {error}"));
         }
         Self::prepare_with(&self.dir, search)
+    }
+
+    /// The major version that the cluster in `dir`, which `running` runs, would be moved to.
+    pub fn destination(dir: &Path, running: &Binaries, search: &Search) -> Option<u32> {
+        search.lasting_after(running.major, dir).map(|newer| newer.major)
     }
 
     pub(crate) fn is_moving(dir: &Path) -> bool {
@@ -91,11 +99,25 @@ impl Cluster {
         source.stop().and(target.stop())
     }
 
-    fn exchange(&self) -> Result<()> {
-        let (data, copy) = (self.dir.join(DATA), self.dir.join(MOVING));
-        renameat_with(CWD, &copy, CWD, &data, RenameFlags::EXCHANGE).cannot("replace", &data)?;
-        File::open(&self.dir).and_then(|dir| dir.sync_all()).cannot("sync", &self.dir)
+    /// What would make the move fail or lose something, found before the work of it.
+    fn can_move(&self) -> Result<()> {
+        let base = self.data.join("base");
+        let folders = fs::read_dir(&base).cannot("read", &base)?.flatten();
+        let databases =
+            folders.filter(|it| it.file_name().to_string_lossy().parse::<u32>().is_ok());
+        if databases.count() > DATABASES_OF_A_NEW_CLUSTER {
+            return Err(Error::OtherDatabases);
+        }
+        // Network file systems cannot exchange.
+        let probe = || tempfile::tempdir_in(&self.dir).cannot("write in", &self.dir);
+        exchange(&self.dir, [probe()?, probe()?])
     }
+}
+
+fn exchange(dir: &Path, [one, other]: [impl AsRef<Path>; 2]) -> Result<()> {
+    renameat_with(CWD, one.as_ref(), CWD, other.as_ref(), RenameFlags::EXCHANGE)
+        .cannot("exchange two folders in", dir)?;
+    File::open(dir).and_then(|dir| dir.sync_all()).cannot("sync", dir)
 }
 
 /// A child, and what it has said on standard error.

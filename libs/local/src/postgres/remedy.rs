@@ -32,7 +32,7 @@ pub(super) fn run_on(major: u32) -> String {
     let (folder, fetch) = fetch(major);
     format!(
         "These commands need no root, and run it on that version again:\n\n    {fetch}\n    \
-         export WAKELINE_POSTGRES_BIN=\"{folder}/bin\"\n    wakeline up\n\n\
+         export WAKELINE_POSTGRES_BIN=\"{folder}/bin\"\n    wakeline down\n    wakeline up\n\n\
          {MICROMAMBA}. Keep the `export` in your shell's profile"
     )
 }
@@ -46,8 +46,8 @@ pub(super) fn move_to(major: u32, newer: u32, named: Option<&Path>) -> String {
         named.map(|dir| format!("WAKELINE_POSTGRES_BIN={} ", quoted(dir))).unwrap_or_default();
     format!(
         "These commands need no root, and move it to Postgres {newer}:\n\n    {fetch}\n    \
-         {named}PATH=\"$PATH:{folder}/bin\" wakeline up\n\n\
-         {MICROMAMBA}. Afterwards you can delete {folder}"
+         wakeline down\n    {named}PATH=\"$PATH:{folder}/bin\" wakeline up\n\n\
+         {MICROMAMBA}. Once `wakeline doctor` shows version {newer}, you can delete {folder}"
     )
 }
 
