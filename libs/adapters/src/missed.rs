@@ -27,7 +27,7 @@ pub struct Missed {
 
 impl Missed {
     /// The latest wakes that failed, or may have. A notice promised no turn, and is not among them.
-    pub async fn wakes(
+    async fn wakes(
         client: &Client,
         filter: ContinuationFilter,
     ) -> Result<Vec<Continuation>, wakeline_client::Error> {

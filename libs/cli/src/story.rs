@@ -32,7 +32,9 @@ impl Story {
     ) -> Value {
         let advice = advice.in_tenant(tenant, quoted);
         let commands = Vec::from_iter(advice.steps.iter().map(|step| &step.command));
-        self.text += format!("\n\nThe {subject} is {}. {}", state(word), advice.meaning).trim_end();
+        let verb = if ["succeeded", "failed"].contains(&word) { "has" } else { "is" };
+        let verdict = format!("\n\nThe {subject} {verb} {}. {}", state(word), advice.meaning);
+        self.text += verdict.trim_end();
         self.text += &steps(&advice);
         json!({ "state": word, "why": advice.meaning, "commands": commands })
     }
