@@ -184,10 +184,13 @@ need_namespace_tools() {
     zypper=iproute2 pacman=iproute2 apk=iproute2
 }
 
-# buildah looks for it, even when it makes no network.
-need_netavark() {
-  [ "$(uname)" != Linux ] || compgen -G '/usr/lib*/podman/netavark' >/dev/null ||
+# buildah looks for netavark even when it makes no network. Without root, it needs newuidmap too.
+need_buildahs_helpers() {
+  [ "$(uname)" = Linux ] || return 0
+  compgen -G '/usr/lib*/podman/netavark' >/dev/null ||
     install_package netavark apt-get=netavark dnf=netavark zypper=netavark pacman=netavark apk=netavark
+  [ "$(id -u)" -eq 0 ] || have newuidmap || install_package newuidmap apt-get=uidmap dnf=shadow-utils \
+    zypper=shadow pacman=shadow apk=shadow-subids
 }
 
 need_faketime() {

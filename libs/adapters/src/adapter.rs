@@ -22,6 +22,7 @@ use crate::{
     rules::{Order, Verdict},
     setup::{Plan, Wanted},
     shell::Shell,
+    transcribed::open_session::OpenSessions,
 };
 
 pub const GATHERING_WINDOW: Duration = Duration::from_millis(250);
@@ -134,6 +135,11 @@ pub(crate) trait Adapter: Sync {
 
     /// For an agent that does not show the person what a prompt's hook says.
     fn show_later(&self, _hook: Hook, _message: &str) {}
+
+    /// Where its hooks note which sessions are open, if they do.
+    fn open_sessions_of(&self, _env: &Env) -> Result<Option<OpenSessions>> {
+        Ok(None)
+    }
 
     /// The variable that moves the files which `setup` changes.
     fn settings_variable(&self) -> &'static str;

@@ -218,3 +218,15 @@ pub async fn diagnose(env: &Env, cwd: &Path) -> Vec<Finding> {
     let checks = ADAPTERS.iter().map(|adapter| adapter.diagnose(env, cwd));
     futures::future::join_all(checks).await.concat()
 }
+
+/// The same for one agent.
+pub async fn diagnose_only(agent: &str, env: &Env, cwd: &Path) -> Result<Vec<Finding>> {
+    Ok(known(agent)?.diagnose(env, cwd).await)
+}
+
+/// Deletes what Wakeline's hooks have noted in `agent`'s profile, such as copies of its shell's state.
+pub fn forget_sessions(agent: &str, env: &Env) -> Result<()> {
+    let sessions = known(agent)?.open_sessions_of(env)?;
+    sessions.iter().for_each(|it| it.delete());
+    Ok(())
+}

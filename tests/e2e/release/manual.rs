@@ -112,6 +112,7 @@ async fn every_command_of_the_manual_has_only_options_that_exist() {
             .fold(&line[..], |rest, end| rest.split(end).next().unwrap_or(rest));
         // An option is judged as it is read, so before the help.
         let options = options.replace(" JOB", " 3f2a").replace(" ID", " 3f2a");
+        let options = options.replace(" WAKE ", " 3f2a ");
         let ran = shell(&user, &format!("{options} --help")).await;
         assert!(ran.code == Some(0) && ran.stdout.contains("Usage:"), "{line}: {ran:#?}");
     }

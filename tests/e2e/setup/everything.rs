@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf};
 
-use wakeline_harness::{Ran, Terminal, User, eventually, is_alive, when, write_script};
+use wakeline_harness::{Ran, Terminal, User, binary, eventually, is_alive, when, write_script};
 
 fn with_agents(agents: &[&str]) -> User {
     let user = User::new();
@@ -87,7 +87,17 @@ async fn uninstall_finds_every_profile_whatever_the_shells_variables_are() {
     let is_set_up =
         |file: &&PathBuf| fs::read_to_string(file).is_ok_and(|it| it.contains("wakeline"));
     assert_eq!(files.iter().filter(is_set_up).count(), 10);
+    let findings = user.wakeline(&["doctor"]).await.stdout;
+    assert!(
+        findings.contains("with QWEN_HOME='") && findings.contains("qwen at work"),
+        "{findings}"
+    );
+    let notes = user.home().join("claude at work/wakeline");
+    fs::create_dir_all(&notes).unwrap();
+    fs::write(notes.join("4321.sh"), "export KEY=secret").unwrap();
+
     Ran::of(uninstall).await.ok();
+    assert!(!notes.exists() && !user.wakeline(&["doctor"]).await.stdout.contains("at work"));
     assert_eq!(files.iter().find(is_set_up), None);
 }
 
@@ -99,6 +109,19 @@ async fn one_agents_broken_settings_keep_uninstall_from_nothing_else() {
     fs::write(user.home().join(".codex/config.toml"), "[broken").unwrap();
     let ran = user.wakeline(&["uninstall", "--yes"]).await.fails(1, "codex may still be set up");
     assert!(ran.stdout.contains("Wakeline is out of pi."), "{ran:#?}");
+}
+
+#[tokio::test]
+async fn setup_gives_no_agent_a_program_in_a_cache() {
+    let (user, scratch) = (User::new(), tempfile::tempdir_in(binary().parent().unwrap()).unwrap());
+    for cache in ["archive-v0", "_npx"].map(|name| scratch.path().join(name)) {
+        fs::create_dir(&cache).unwrap();
+        fs::hard_link(binary(), cache.join("wakeline")).unwrap();
+        let mut setup = user.command(cache.join("wakeline"));
+        setup.args(["setup", "pi", "--yes"]);
+        Ran::of(setup).await.fails(1, "is in a cache");
+    }
+    assert!(!user.home().join(".pi").exists());
 }
 
 #[tokio::test]

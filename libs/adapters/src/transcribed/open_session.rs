@@ -206,6 +206,15 @@ impl OpenSessions {
         Ok(())
     }
 
+    /// Removes every process's files and each note of a moved session, and then the folder if it is empty.
+    pub fn delete(&self) {
+        let entries = self.0.read_dir().into_iter().flatten().flatten();
+        let moved = entries.filter(|it| it.file_name().as_encoded_bytes().starts_with(b"moved-"));
+        let all = self.files().map(|(_, path)| path).chain(moved.map(|it| it.path()));
+        all.for_each(|path| _ = fs::remove_file(path));
+        _ = fs::remove_dir(&self.0);
+    }
+
     /// Removes what killed processes left behind.
     fn sweep(&self) {
         let dead = self.files().filter(|(pid, _)| Identity::of(*pid).is_none());

@@ -5,7 +5,7 @@ mod wakes;
 use std::{env, fs, os::unix::fs::PermissionsExt, process::ExitCode, time::Duration};
 
 use serde_json::json;
-use wakeline_adapters::Finding;
+use wakeline_adapters::{Finding, diagnose_only};
 use wakeline_client::{Client, Code, ContinuationFilter, Error, JobFilter, PageRequest};
 use wakeline_local::{
     Disk, Home, Stack,
@@ -16,6 +16,7 @@ use crate::{
     Exit, Globals,
     connect::{caller_env, leave_sandbox},
     output::{columns, print, state},
+    setup::Profile,
 };
 
 pub async fn doctor(globals: &Globals) -> Exit {
@@ -41,6 +42,7 @@ pub async fn doctor(globals: &Globals) -> Exit {
         }
     }
     findings.extend(wakeline_adapters::diagnose(&caller_env(), &env::current_dir()?).await);
+    findings.extend(other_profiles(&home).await?);
 
     let mut rows = Vec::new();
     for Finding { subject, healthy, detail, remedy } in &findings {
@@ -69,13 +71,30 @@ fn problem(subject: &'static str, detail: impl ToString, remedy: impl Into<Strin
     Finding { subject, healthy: false, detail: detail.to_string(), remedy: Some(remedy.into()) }
 }
 
+/// The profiles that were set up, and that this shell's variables do not name.
+async fn other_profiles(home: &Home) -> anyhow::Result<Vec<Finding>> {
+    let (mut findings, cwd) = (Vec::new(), env::current_dir()?);
+    for profile in Profile::remembered(home)? {
+        if profile != Profile::of_this_shell(&profile.agent)? {
+            let with = profile.assignment()?;
+            let found = diagnose_only(&profile.agent, &profile.variables()?, &cwd).await?;
+            findings.extend(found.into_iter().map(|it| Finding {
+                detail: format!("with {with}: {}", it.detail),
+                remedy: it.remedy.map(|remedy| format!("after `export {with}`: {remedy}")),
+                ..it
+            }));
+        }
+    }
+    Ok(findings)
+}
+
 fn postgres(home: &Home) -> Finding {
     let (dir, search) = (home.postgres_dir(), Search::from_env());
     match Cluster::binaries_for(&dir, &search) {
         Ok(found) => Finding {
             remedy: Cluster::destination(&dir, &found, &search).map(|newer| {
                 format!(
-                    "The next start moves the database to version {newer}. If one has tried, {} says why it could not.",
+                    "`wakeline down` and then `wakeline up` move the database to version {newer}. If they have tried, {} says why they could not.",
                     home.log_file("keeper").display()
                 )
             }),

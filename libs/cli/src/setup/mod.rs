@@ -17,7 +17,7 @@ use wakeline_adapters::{
 };
 use wakeline_local::postgres::{Cluster, Search};
 
-use self::profiles::Profile;
+pub(crate) use self::profiles::Profile;
 use crate::{
     Exit, Globals, Usage,
     connect::caller_env,
@@ -111,6 +111,14 @@ fn offer(
         unconfined: args.unconfined,
         undo: args.undo,
     };
+    // `uvx` and `npx` run a program from a cache, which may be emptied at any time.
+    if !args.undo && wanted.binary.iter().any(|part| part == "archive-v0" || part == "_npx") {
+        bail!(
+            "{} is in a cache, where an agent could not rely on it; install it with `uv tool install` \
+             or `npm install --global`, and run setup from there",
+            wanted.binary.display()
+        );
+    }
     let mut plan = plan(&profile.agent, &wanted, &variables)?;
     plan.cautions.extend(caution_about(&wanted.binary, &variables, &cwd).filter(|_| !args.undo));
 
@@ -119,10 +127,14 @@ fn offer(
     if !plan.changes.is_empty() && !args.yes && !asking::agrees(question)? {
         return Ok(None);
     }
-    if !args.undo {
-        profile.remember(&globals.home()?)?;
+    let home = globals.home()?;
+    if args.undo {
+        plan.apply()?;
+        profile.forget(&home)?;
+    } else {
+        profile.remember(&home)?;
+        plan.apply()?;
     }
-    plan.apply()?;
     Ok(Some(plan))
 }
 

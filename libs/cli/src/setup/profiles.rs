@@ -1,20 +1,16 @@
-//! Which of an agent's profiles were set up, so that `uninstall` finds them from any shell.
+//! Which of an agent's profiles were set up, so that `doctor` and `uninstall` find them from any shell.
 
-use std::{
-    collections::BTreeSet,
-    env,
-    fs::{self, File},
-    io::Write,
-};
+use std::{collections::BTreeSet, env, fs};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use wakeline_adapters::{Env, settings_variable};
+use tempfile::NamedTempFile;
+use wakeline_adapters::{Env, quoted, settings_variable};
 use wakeline_local::Home;
 
 use crate::connect::caller_env;
 
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Profile {
     pub agent: String,
     /// The value of the agent's variable, such as `CODEX_HOME`. With none, it is the usual profile.
@@ -44,27 +40,43 @@ impl Profile {
         Ok(caller_env().into_iter().chain([own]).collect())
     }
 
-    pub fn remember(&self, home: &Home) -> Result<()> {
-        if self.folder.is_none() || Self::remembered(home)?.contains(self) {
-            return Ok(());
-        }
-        home.create()?;
-        let (path, line) = (home.profiles_file(), serde_json::to_string(self)? + "\n");
-        let file = File::options().create(true).append(true).open(&path);
-        let written = file.and_then(|mut file| file.write_all(line.as_bytes()));
-        written.with_context(|| format!("cannot write {}", path.display()))
+    /// As a shell is told to use it.
+    pub fn assignment(&self) -> Result<String> {
+        let folder = quoted(self.folder.as_deref().unwrap_or_default());
+        Ok(format!("{}={folder}", settings_variable(&self.agent)?))
     }
 
-    fn remembered(home: &Home) -> Result<BTreeSet<Self>> {
+    pub fn remember(&self, home: &Home) -> Result<()> {
+        let mut all = Self::remembered(home)?;
+        if self.folder.is_some() && all.insert(self.clone()) {
+            home.create()?;
+            Self::store(&all, home)?;
+        }
+        Ok(())
+    }
+
+    pub fn forget(&self, home: &Home) -> Result<()> {
+        let mut all = Self::remembered(home)?;
+        if all.remove(self) { Self::store(&all, home) } else { Ok(()) }
+    }
+
+    fn store(all: &BTreeSet<Self>, home: &Home) -> Result<()> {
+        let write = || {
+            let draft = NamedTempFile::new_in(home.hosts_dir())?;
+            serde_json::to_writer(&draft, all)?;
+            draft.as_file().sync_all()?;
+            anyhow::Ok(draft.persist(home.profiles_file()).map(drop)?)
+        };
+        write().with_context(|| format!("cannot write {}", home.profiles_file().display()))
+    }
+
+    /// Those outside their usual folders that were set up.
+    pub fn remembered(home: &Home) -> Result<BTreeSet<Self>> {
         let path = home.profiles_file();
         if !path.exists() {
             return Ok(BTreeSet::new());
         }
-        let read = || {
-            let text = fs::read(&path)?;
-            let profiles = serde_json::Deserializer::from_slice(&text).into_iter();
-            anyhow::Ok(profiles.collect::<Result<_, _>>()?)
-        };
+        let read = || anyhow::Ok(serde_json::from_slice(&fs::read(&path)?)?);
         read().with_context(|| format!("cannot read {}; mend it or delete it", path.display()))
     }
 }

@@ -51,7 +51,10 @@ pub async fn uninstall(
         let agent = &profile.agent;
         match offer(&profile, &undo, &format!("Take Wakeline out of {agent}?"), globals) {
             Ok(Some(plan)) if plan.changes.is_empty() => {}
-            Ok(Some(plan)) => undone.push((agent.clone(), as_json(agent, &plan))),
+            Ok(Some(plan)) => {
+                wakeline_adapters::forget_sessions(agent, &profile.variables()?)?;
+                undone.push((agent.clone(), as_json(agent, &plan)));
+            }
             Ok(None) => {
                 note(format!("{agent} is still set up, so nothing more was done."));
                 return Ok(ExitCode::FAILURE);

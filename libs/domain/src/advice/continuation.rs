@@ -49,11 +49,11 @@ impl Continuation {
             (DeliveryUnknown, _) => vec![
                 Step::new(
                     format!("continuation resolve {id} --delivered"),
-                    "For when the message is there. Otherwise this drops the wake.",
+                    "For when the message is there. If it is not, this loses the wake.",
                 ),
                 Step::new(
                     format!("continuation resolve {id} --not-delivered --force"),
-                    "For when the message is not there. Otherwise this starts a second turn.",
+                    "For when the message is not there. If it is, this starts a second turn.",
                 ),
             ],
             (Delivered, _) if self.troubled_turn().is_some() => {

@@ -36,7 +36,7 @@ use crate::{
     setup::{Plan, Wanted},
     transcribed::{
         self, Profile, Status, Transcribed,
-        open_session::{Event, Moment, OpenSession},
+        open_session::{Event, Moment, OpenSession, OpenSessions},
         transcript::Row,
     },
 };
@@ -208,6 +208,10 @@ impl Adapter for Claude {
              `wakeline setup claude` adds: `start_job`, `get_job`, `list_jobs`, `read_job_log` and `stop_job`."
                 .into()
         })
+    }
+
+    fn open_sessions_of(&self, env: &Env) -> Result<Option<OpenSessions>> {
+        Ok(Some(Self::profile_of(env)?.open_sessions()))
     }
 
     fn settings_variable(&self) -> &'static str {

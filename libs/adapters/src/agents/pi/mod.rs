@@ -22,6 +22,7 @@ use crate::{
     adapter::Adapter,
     host_record::HostRecord,
     setup::{Plan, Wanted},
+    transcribed::open_session::OpenSessions,
     transcribed::{self, Profile, Transcribed, letter, open_session::Event, transcript::Row},
 };
 
@@ -90,6 +91,10 @@ impl Adapter for Pi {
             ))
         }
         .boxed()
+    }
+
+    fn open_sessions_of(&self, env: &Env) -> Result<Option<OpenSessions>> {
+        Ok(Some(Self::profile_of(env)?.open_sessions()))
     }
 
     fn settings_variable(&self) -> &'static str {

@@ -32,7 +32,7 @@ use crate::{
     setup::{Plan, Wanted},
     transcribed::{
         self, Profile, Rejection, Transcribed,
-        open_session::{Event, Inbox, OpenSession},
+        open_session::{Event, Inbox, OpenSession, OpenSessions},
         transcript::Row,
     },
 };
@@ -176,6 +176,10 @@ impl Adapter for Qwen {
              Nothing was started. Run the command in the shell instead."
                 .into()
         })
+    }
+
+    fn open_sessions_of(&self, env: &Env) -> Result<Option<OpenSessions>> {
+        Ok(Some(Self::profile_of(env)?.open_sessions()))
     }
 
     fn settings_variable(&self) -> &'static str {
