@@ -94,11 +94,6 @@ need_postgres() {
   say "Wakeline runs a private cluster. It does not use any server that the package has started."
 }
 
-# Codex's launcher looks for it on a user's own PATH.
-need_node() {
-  have node || install_package Node {apt-get,dnf,zypper,pacman,apk}=nodejs brew=node
-}
-
 need_ps() {
   have ps || install_package ps \
     apt-get=procps dnf=procps-ng zypper=procps pacman=procps-ng apk=procps

@@ -3,7 +3,7 @@
 use std::{fs, os::unix::fs::symlink, path::PathBuf};
 
 use serde_json::{Value, json};
-use wakeline_harness::{Deployment, User, eventually, installed, tool, when};
+use wakeline_harness::{Deployment, User, eventually, tool, when};
 
 use super::{agent::Agent, model::Model};
 
@@ -42,7 +42,7 @@ impl Scene {
     }
 
     async fn of(user: User, deployment: Option<Deployment>) -> Self {
-        symlink(installed("node"), user.bin().join("node")).unwrap();
+        symlink(tool("node/bin/node"), user.bin().join("node")).unwrap();
 
         let codex_home = user.home().join(".codex");
         let scene = Self { user, model: Model::start().await, codex_home, deployment };

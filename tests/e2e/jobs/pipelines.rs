@@ -7,7 +7,7 @@ use wakeline_client::{
     Job,
     JobState::{Failed, Succeeded},
 };
-use wakeline_harness::{Ran, installed, soon, write_script};
+use wakeline_harness::{Ran, installed, soon, tool, write_script};
 
 use super::scene::{Scene, job_id};
 
@@ -16,8 +16,8 @@ const SHELLS: [&str; 3] = ["dash", "bash", "zsh"];
 async fn scene() -> Scene {
     let scene = Scene::new().await;
     write_script(scene.user.bin().join("check"), "echo checked; exit ${1:-3}");
-    for program in ["node", "zsh", "dash"] {
-        symlink(installed(program), scene.user.bin().join(program)).unwrap();
+    for program in [tool("node/bin/node"), installed("zsh"), installed("dash")] {
+        symlink(&program, scene.user.bin().join(program.file_name().unwrap())).unwrap();
     }
     scene
 }

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use futures::future::join_all;
 use serde_json::json;
 use wakeline_client::{Conversation, JobId};
-use wakeline_harness::{binary, installed, tool};
+use wakeline_harness::{binary, tool};
 use wakeline_runner::{Launch, Sandbox, Spool, launch};
 
 use super::scene::{CHAT, Scene};
@@ -70,7 +70,8 @@ impl Scene {
                     "sandboxCwd": format!("file://{}", workspace.display()),
                     "codexLinuxSandboxExe": null,
                 });
-                words.extend([installed("node").into(), tool("node_modules/.bin/codex").into()]);
+                words
+                    .extend([tool("node/bin/node").into(), tool("node_modules/.bin/codex").into()]);
                 words.extend(
                     split("sandbox --sandbox-state-json").chain([state.to_string().into()]),
                 );

@@ -31,9 +31,9 @@ impl SmallDisk {
         let mut user = User::new();
         user.set("WAKELINE_HOME", user.home().join("disk/wakeline"));
         fs::create_dir(user.home().join("disk")).unwrap();
-        // Mounting takes root, and Postgres anybody else.
+        // Mounting takes root, and Postgres anybody else who has an account, such as `nobody`.
         let script = "mount -t tmpfs -o size=96m none ~/disk
-             exec unshare --map-user=1000 --map-group=1000 --mount sh -c 'echo; exec cat'";
+             exec unshare --map-user=65534 --map-group=65534 --mount sh -c 'echo; exec cat'";
         let mut holder = user.command("unshare");
         holder.args(["--map-root-user", "--mount", "sh", "-ec", script]);
         let mut holder = holder.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();

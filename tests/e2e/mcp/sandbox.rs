@@ -3,7 +3,7 @@
 use std::{fs, os::unix::fs::symlink};
 
 use serde_json::json;
-use wakeline_harness::{installed, tool};
+use wakeline_harness::tool;
 
 use super::{
     scene::{CHAT, LATEST, Scene},
@@ -13,7 +13,7 @@ use super::{
 /// The server is bound to a scripted host, so the sandbox is the only part of Codex that runs.
 fn confined_session(scene: &Scene) -> Session {
     let (user, project) = (&scene.user, scene.user.project());
-    symlink(installed("node"), user.bin().join("node")).unwrap();
+    symlink(tool("node/bin/node"), user.bin().join("node")).unwrap();
     symlink(tool("node_modules/.bin/codex"), user.bin().join("codex")).unwrap();
     let rule = |access, path| json!({ "access": access, "path": { "type": "path", "path": path } });
     let entries = [

@@ -8,7 +8,7 @@ use tokio::{
     process::{Child, ChildStdin, ChildStdout},
 };
 use wakeline_client::JobId;
-use wakeline_harness::{User, binary, in_repository, installed, soon, tool};
+use wakeline_harness::{User, binary, in_repository, soon, tool};
 
 pub struct Session {
     process: Child,
@@ -26,7 +26,7 @@ pub struct Answer(pub Value);
 impl Session {
     /// Through the official client.
     pub fn official(user: &User, revision: &str, args: &[&str]) -> Self {
-        let mut node = user.command(installed("node"));
+        let mut node = user.command(tool("node/bin/node"));
         node.arg(in_repository("tests/e2e/mcp/client.mjs"));
         node.arg(revision).arg(binary()).arg("mcp").args(args);
         node.env("NODE_PATH", tool("mcp/node_modules"));
