@@ -4,6 +4,7 @@ Usage: conda_forge.py FOLDER PACKAGE=VERSION...
 """
 
 import asyncio
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,3 +26,5 @@ def install_into(folder: Path, specs: Sequence[str], glibc: str | None = None) -
 
 if __name__ == "__main__":
     install_into(Path(sys.argv[1]).absolute(), sys.argv[2:])
+    # One of rattler's threads may still be returning from Python, and would crash its shutdown.
+    os._exit(0)
