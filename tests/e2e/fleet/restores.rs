@@ -59,6 +59,11 @@ async fn gives_no_second_turn(
         scene.end(wakes[1].job, 1).await;
         scene.is_posted(wakes[1], 1).await;
         scene.reaches(wakes[1].continuation, Delivered).await;
+        if example == "postgres_host" {
+            // A turn whose reply is not yet stored would rightly go to the model again.
+            scene.turn_finishes(wakes[0]).await;
+            scene.turn_finishes(wakes[1]).await;
+        }
 
         replica.kill();
         restore(&mut scene, "").await.ok();
