@@ -1,7 +1,14 @@
 //! A host process: a scripted agent behind the real SDK, with a ledger on disk. The test binary
 //! runs itself again to be one.
 
-use std::{collections::HashSet, fs, io, path::PathBuf, sync::Mutex, time::Duration};
+use std::{
+    collections::HashSet,
+    fs::{self, File},
+    io::{self, Write},
+    path::PathBuf,
+    sync::Mutex,
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
@@ -30,6 +37,13 @@ pub struct Brief {
     pub window: Duration,
     pub can_search: bool,
     pub seed: u64,
+}
+
+impl Brief {
+    /// Lists each delivery for which the SDK has called the agent's `start`.
+    pub fn calls(&self) -> PathBuf {
+        self.ledger.with_added_extension("calls")
+    }
 }
 
 /// How a conversation answers. Its id begins with the word.
@@ -64,6 +78,7 @@ impl Temper {
 struct Agent {
     brief: Brief,
     journal: Journal,
+    calls: File,
     dice: Mutex<fastrand::Rng>,
     asked: Mutex<HashSet<DeliveryId>>,
 }
@@ -85,6 +100,7 @@ impl Agent {
 
 impl Host for Agent {
     async fn start(&self, wake: &Wake) -> Answer {
+        (&self.calls).write_all(format!("{}\n", wake.delivery.id).as_bytes()).unwrap();
         let mut dice = self.dice();
         // A start takes time on both sides of the write, and now and then outlasts its claim.
         let pause = |dice: &mut fastrand::Rng| match dice.u32(..2000) {
@@ -133,6 +149,7 @@ pub async fn serve(brief: Brief) {
     let ledger = Ledger::open(&brief.ledger).unwrap().keep(LEDGER_KEEPS);
     let agent = Agent {
         journal: Journal::open(&brief.history.join(format!("host-{}.jsonl", brief.name))),
+        calls: File::options().create(true).append(true).open(brief.calls()).unwrap(),
         dice: Mutex::new(fastrand::Rng::with_seed(brief.seed)),
         asked: Mutex::default(),
         brief,

@@ -25,6 +25,14 @@ pub struct HostProcess {
     abandoned: BTreeSet<DeliveryId>,
 }
 
+#[derive(Clone, Copy)]
+pub enum Moment {
+    Any,
+    BetweenStarts,
+    /// The ledger's `starting` is not enough: the SDK can deny a start that it has yet to call.
+    InTheAgentsStart,
+}
+
 #[derive(Deserialize)]
 struct LedgerHeader {
     ledger_id: LedgerId,
@@ -46,14 +54,22 @@ impl HostProcess {
         self.process = spawn(&self.brief, &self.log);
     }
 
-    /// SIGKILL, at the first moment when `suits` likes the starts in progress. Returns them.
+    /// SIGKILL, at the first such moment. Returns the starts in progress.
     ///
     /// The host is frozen while they are read, so they are exactly those that it dies in.
-    pub async fn kill_when(&mut self, suits: fn(&[DeliveryId]) -> bool) -> Vec<DeliveryId> {
+    pub async fn kill_at(&mut self, moment: Moment) -> Vec<DeliveryId> {
         eventually("the moment to kill a host", async || {
             let frozen = Frozen::child(self.process.pid()).await;
             let starting = self.starts_in_progress();
-            if !suits(&starting) {
+            let has_come = match moment {
+                Moment::Any => true,
+                Moment::BetweenStarts => starting.is_empty(),
+                Moment::InTheAgentsStart => {
+                    let calls = fs::read_to_string(self.brief.calls()).unwrap_or_default();
+                    starting.iter().any(|id| calls.contains(&id.to_string()))
+                }
+            };
+            if !has_come {
                 return Err(starting);
             }
             frozen.kill();

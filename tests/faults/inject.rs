@@ -4,12 +4,12 @@ use std::{os::unix::process::ExitStatusExt, time::Duration};
 
 use futures::{StreamExt, stream};
 use tokio::{sync::watch, time::sleep};
-use wakeline_client::DeliveryId;
 use wakeline_harness::{Flow, Process, Signal, languages::LANGUAGES};
 
 use crate::{
     freeze::Frozen,
     history::{Event, Journal},
+    host::Moment,
     options::Options,
     schedule::{self, Fault, Kind},
     stack::{Link, Stack},
@@ -91,15 +91,15 @@ impl Injector<'_> {
             Kind::FreezeHost => {
                 return keep(Frozen::child(running.process.pid()).await, lasts).await;
             }
-            Kind::KillHostInMidStart => running.kill_when(|starts| !starts.is_empty()).await,
-            Kind::KillHost if self.options.harsh => running.kill_when(|_| true).await,
+            Kind::KillHostInMidStart => running.kill_at(Moment::InTheAgentsStart).await,
+            Kind::KillHost if self.options.harsh => running.kill_at(Moment::Any).await,
             _ => {
                 // With no new offers, its starts run out. It dies with offers and answers under
                 // way, and those are then lost, or arrive late.
                 let (_lock, proxy) = (host.link.lock.lock().await, &host.link.proxy);
                 proxy.both_ways(Flow::Hold);
                 sleep(Duration::from_millis(100)).await;
-                let none = running.kill_when(<[DeliveryId]>::is_empty).await;
+                let none = running.kill_at(Moment::BetweenStarts).await;
                 if dice.bool() {
                     proxy.cut();
                 }

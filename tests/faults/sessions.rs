@@ -16,7 +16,7 @@ use wakeline_client::{
     Admission, Answer, Client, Conversation, ConversationId, Hold, HoldCategory, Host, HostOptions,
     Ledger, Outcome, Runtime, RuntimeOptions, Sessions, Wake,
 };
-use wakeline_harness::TOKEN;
+use wakeline_harness::{TOKEN, eventually, when};
 
 use crate::{
     history::{Event, Journal, Step, Turn},
@@ -31,6 +31,7 @@ const STORIES_AT_ONCE: usize = 8;
 struct Platform {
     runtime: Runtime,
     held: Arc<Mutex<HashSet<ConversationId>>>,
+    closed: Arc<Mutex<HashSet<ConversationId>>>,
     journal: Arc<Journal>,
 }
 
@@ -44,7 +45,12 @@ impl Runtimes {
             let client = client.with_session_health_url(&health.proxy.url()).unwrap();
             let runtime =
                 Runtime::new(format!("runtime-{number}").parse().unwrap(), HOST.parse().unwrap());
-            let platform = Platform { runtime, held: Arc::default(), journal: journal.clone() };
+            let platform = Platform {
+                runtime,
+                held: Arc::default(),
+                closed: Arc::default(),
+                journal: journal.clone(),
+            };
             (platform.clone(), AbortOnDropHandle::new(tokio::spawn(platform.serve(client))))
         };
         Self(stack.runtime_links.iter().enumerate().map(start).collect())
@@ -61,6 +67,7 @@ impl Runtimes {
             }
         };
         join_all((0..STORIES_AT_ONCE).map(|_| teller())).await;
+        self.0[0].0.wakes_a_closed_session(load).await;
     }
 }
 
@@ -116,9 +123,23 @@ impl Platform {
 
         // This wake may find the session closed.
         moment().await;
-        let late =
-            load.start_job(Conversation { host: self.runtime.host().clone(), id: id.clone() });
-        load.report(late.await, &Outcome::exited(0)).await;
+        self.wake(id, load).await;
+    }
+
+    /// The stories leave it to chance, and a short run might have none.
+    async fn wakes_a_closed_session(&self, load: &Load<'_>) {
+        let id = "session-left-idle".parse().unwrap();
+        let turn = self.begin_turn(&id).await;
+        self.note(&id, Step::WorkEnded);
+        drop(turn);
+        let is_closed = async || when(self.closed.lock().unwrap().contains(&id), |it| *it);
+        eventually("an idle session closed", is_closed).await;
+        self.wake(&id, load).await;
+    }
+
+    async fn wake(&self, id: &ConversationId, load: &Load<'_>) {
+        let conversation = Conversation { host: self.runtime.host().clone(), id: id.clone() };
+        load.report(load.start_job(conversation).await, &Outcome::exited(0)).await;
     }
 }
 
@@ -130,6 +151,7 @@ impl Sessions for Platform {
 
     async fn close(&self, id: &ConversationId, _: bool) -> Result<(), String> {
         self.note(id, Step::Closed);
+        self.closed.lock().unwrap().insert(id.clone());
         Ok(())
     }
 }
