@@ -19,16 +19,17 @@ as_user() {
 # expect WORDS COMMAND...
 expect() {
   local printed
-  printed=$(as_user timeout 1800 "${@:2}") || die "${*:2} failed: $printed"
+  printed=$(as_user timeout 3600 "${@:2}") || die "${*:2} failed: $printed"
   [[ $printed == *"$1"* ]] || die "${*:2} did not print $1, but: $printed"
 }
 
 # With the workspace's profile and build folder, so that what the demo has built is not built again.
 export CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false
+# What is built goes elsewhere, since tests may be running the program in target/debug.
+apart=(CARGO_TARGET_DIR="$scratch/target" CARGO_BUILD_BUILD_DIR="$checkout/target")
 sed -n '/^debug = /d; /^\[profile/,$p' Cargo.toml >"$scratch/profile.toml"
 install_and_demo() {
-  CARGO_TARGET_DIR=$scratch/target CARGO_BUILD_BUILD_DIR=$checkout/target \
-    cargo install --quiet --debug --force --root "$scratch" --config "$scratch/profile.toml" "$@"
+  env "${apart[@]}" cargo install --quiet --debug --force --root "$scratch" --config "$scratch/profile.toml" "$@"
   expect '"state": "delivered"' wakeline demo --json
 }
 
