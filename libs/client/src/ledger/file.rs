@@ -13,7 +13,7 @@ use wakeline_domain::{
     ledger::{Ledger, Mark, Record},
 };
 
-use super::{LedgerError, journal::Journal};
+use super::{LedgerError, journal::Journal, lock::Lock};
 
 const FORMAT: u32 = 1;
 
@@ -35,7 +35,7 @@ pub struct LedgerFile {
     file: File,
     pub journal: Journal,
     /// On a file of its own, because pruning replaces the ledger's.
-    _lock: File,
+    _lock: Lock,
 }
 
 impl LedgerFile {
@@ -43,7 +43,7 @@ impl LedgerFile {
         let path = std::path::absolute(path).map_err(at(path))?;
         fs::create_dir_all(folder(&path)).map_err(at(&path))?;
         let lock = File::create(path.with_added_extension("lock")).map_err(at(&path))?;
-        take_locks(&lock).map_err(|error| match error {
+        let lock = Lock::take(lock).map_err(|error| match error {
             TryLockError::WouldBlock => LedgerError::Locked(path.clone()),
             TryLockError::Error(cause) => at(&path)(cause),
         })?;
@@ -94,22 +94,6 @@ impl LedgerFile {
         }
         self.journal.note_length(self.file.metadata()?.len())
     }
-}
-
-/// Linux has two kinds of lock, which do not see each other, and Node can take only the second.
-fn take_locks(file: &File) -> Result<(), TryLockError> {
-    file.try_lock()?;
-    #[cfg(target_os = "linux")]
-    {
-        use nix::{errno::Errno, fcntl, libc};
-        let (l_type, l_whence) = (libc::F_WRLCK as _, libc::SEEK_SET as _);
-        let whole = libc::flock { l_type, l_whence, l_start: 0, l_len: 0, l_pid: 0 };
-        fcntl::fcntl(file, fcntl::F_OFD_SETLK(&whole)).map_err(|errno| match errno {
-            Errno::EAGAIN | Errno::EACCES => TryLockError::WouldBlock,
-            errno => TryLockError::Error(errno.into()),
-        })?;
-    }
-    Ok(())
 }
 
 /// Also says whether its last line is torn.

@@ -2,6 +2,7 @@
 
 mod file;
 mod journal;
+mod lock;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod store;
