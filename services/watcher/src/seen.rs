@@ -31,7 +31,10 @@ impl Seen {
         let place = |pod: &Pod| (pod.creation_timestamp(), pod.name_any());
         let found = self.pods.binary_search_by_key(&place(&pod), |it| place(&it.pod));
         let seen = SeenPod { pod: pod.into(), is_gone };
+        let version = |pod: &Pod| pod.resource_version().and_then(|it| it.parse::<u64>().ok());
         match found {
+            // The watch may overtake a list, and would not say the same again.
+            Ok(index) if version(&self.pods[index].pod) > version(&seen.pod) => {}
             Ok(index) => self.pods[index] = seen,
             Err(index) => self.pods.insert(index, seen),
         }
@@ -67,4 +70,25 @@ impl Seen {
 pub fn job_of(pod: &Pod) -> Option<&str> {
     let mut owners = pod.owner_references().iter();
     owners.find(|it| it.kind == "Job" && it.controller == Some(true)).map(|it| &*it.uid)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_list_that_the_watch_overtook_does_not_bring_back_a_pods_old_status() {
+        let pod = |version: &str| {
+            let pod = json!({ "metadata": { "name": "a", "resourceVersion": version } });
+            serde_json::from_value::<Pod>(pod).unwrap()
+        };
+        let mut seen = Seen::of(Job::default());
+        seen.note(pod("10"), false);
+        seen.note_all(vec![pod("9")]);
+        assert_eq!(Vec::from_iter(seen.living_pods()), [&pod("10")]);
+        seen.note_all(vec![pod("11")]);
+        assert_eq!(Vec::from_iter(seen.living_pods()), [&pod("11")]);
+    }
 }
