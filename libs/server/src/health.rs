@@ -55,7 +55,9 @@ impl Health {
                 let now = check(&checked).await;
                 role.note(now.clone().map_err(StoreError::Unavailable));
                 match (&state, &now) {
-                    (Ok(()), Ok(())) | (Err(_), Err(_)) => continue,
+                    _ if state == now => continue,
+                    // The cause can change, as when a dead primary gives way to a standby.
+                    (Err(_), Err(_)) => {}
                     (_, Ok(())) => tracing::info!("ready again"),
                     (_, Err(why)) => tracing::warn!("not ready: {why}"),
                 }
