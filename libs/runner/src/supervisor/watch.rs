@@ -324,7 +324,14 @@ impl<'a> Processes<'a> {
     fn check_in(&mut self) {
         let is_a_job = self.onlookers.waiter.is_none();
         let Some(mut sentry) = self.onlookers.sentry.take_if(|_| is_a_job) else { return };
-        let used = || self.members().iter().map(|member| member.used).sum();
+        let used = || {
+            // Until the command starts, the work of its sandbox is the job's sign of life.
+            let working = match self.child.filter(|_| self.started.is_none()) {
+                Some(child) => processes::families(|it| it.pid == child.as_raw_pid()),
+                None => self.members(),
+            };
+            working.iter().map(|it| it.used).sum::<Duration>()
+        };
         for (kind, detail) in sentry.look(Instant::now(), used) {
             self.progress.checked_in(kind, &detail, self.start.elapsed());
         }
