@@ -22,6 +22,7 @@ pub async fn keep_noted(home: Home, mut on_served: Option<impl FnOnce() -> Resul
     // Someone has yet to be told of a wake that failed.
     let states = vec![Waiting, Pending, Claimed, DeliveryUnknown, Failed];
     let open = ContinuationFilter { states, ..ContinuationFilter::default() };
+    let mut was_empty = false;
     loop {
         tokio::time::sleep(INTERVAL).await;
         let one = PageRequest { size: 1, ..PageRequest::default() };
@@ -29,9 +30,12 @@ pub async fn keep_noted(home: Home, mut on_served: Option<impl FnOnce() -> Resul
         if let Some(Err(error)) = on_served.take_if(|_| answer.is_ok()).map(|act| act()) {
             note(format_args!("{error}"));
         }
-        _ = match answer {
-            Ok(page) if page.items.is_empty() => NothingOpen.write(&home),
-            _ => files::remove(&NothingOpen::path(&home)),
+        let is_empty = answer.is_ok_and(|page| page.items.is_empty());
+        // One look is too few: whoever started the stack opens its wake only once that serves.
+        _ = match is_empty && was_empty {
+            true => NothingOpen.write(&home),
+            false => files::remove(&NothingOpen::path(&home)),
         };
+        was_empty = is_empty;
     }
 }
