@@ -25,6 +25,11 @@ pub fn lasting_path(running: &Path, env: &Env, cwd: &Path) -> Result<PathBuf> {
     }
 }
 
+/// `uvx` and `npx` run a program from a cache, which may be emptied at any time.
+pub fn is_in_a_cache(binary: &Path) -> bool {
+    binary.iter().any(|part| part == "archive-v0" || part == "_npx")
+}
+
 /// What to tell the user if the agent could replace the program that it is about to be given.
 pub fn caution_about(binary: &Path, env: &Env, cwd: &Path) -> Option<String> {
     let (dir, name) = (binary.parent()?, binary.file_name()?.to_str()?);

@@ -8,7 +8,7 @@ pub(crate) mod toml;
 
 use std::path::PathBuf;
 
-pub use binary::{caution_about, lasting_path};
+pub use binary::{caution_about, is_in_a_cache, lasting_path};
 pub use change::Change;
 
 use crate::error::Result;

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 pub use uninstall::{UninstallArgs, uninstall};
 use wakeline_adapters::{
     plan,
-    setup::{Plan, Wanted, caution_about, lasting_path},
+    setup::{Plan, Wanted, caution_about, is_in_a_cache, lasting_path},
 };
 use wakeline_local::postgres::{Cluster, Search};
 
@@ -111,8 +111,7 @@ fn offer(
         unconfined: args.unconfined,
         undo: args.undo,
     };
-    // `uvx` and `npx` run a program from a cache, which may be emptied at any time.
-    if !args.undo && wanted.binary.iter().any(|part| part == "archive-v0" || part == "_npx") {
+    if !args.undo && is_in_a_cache(&wanted.binary) {
         bail!(
             "{} is in a cache, where an agent could not rely on it; install it with `uv tool install` \
              or `npm install --global`, and run setup from there",

@@ -12,6 +12,10 @@ use std::process::Command;
 
 use crate::error::{Context, Error, Result};
 
+pub fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Account {
     Caller,
@@ -20,7 +24,7 @@ pub enum Account {
 
 impl Account {
     pub fn choose() -> Result<Self> {
-        if !rustix::process::geteuid().is_root() {
+        if !is_root() {
             return Ok(Self::Caller);
         }
         if !Path::new("/proc/self/fd").is_dir() {
@@ -41,7 +45,7 @@ impl Account {
     /// later, but Postgres accepts only the owner.
     pub fn owning(data: &Path) -> Result<Self> {
         use std::os::unix::fs::MetadataExt;
-        if !rustix::process::geteuid().is_root() {
+        if !is_root() {
             return Ok(Self::Caller);
         }
         let owner = data.metadata().cannot("read", data)?;

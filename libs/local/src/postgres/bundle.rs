@@ -8,6 +8,7 @@ use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+use super::account::is_root;
 use super::binaries::Binaries;
 use crate::error::{Context, Result};
 use crate::files;
@@ -43,7 +44,7 @@ impl Bundle {
     pub(super) fn copy_for(&self, dir: &Path) -> Result<Binaries> {
         let copies = dir.join(COPIES);
         files::create_dir(&copies)?;
-        if !rustix::process::geteuid().is_root() {
+        if !is_root() {
             return self.copy_in(&copies);
         }
         let (shared, link) = (Path::new(ROOTS_COPIES), copies.join(&self.id));

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use super::account::is_root;
+
 const MICROMAMBA: &str =
     "micromamba is one file, from https://mamba.readthedocs.io, and `conda` does as well";
 
@@ -58,8 +60,4 @@ fn fetch(major: u32) -> (String, String) {
         "micromamba create --yes --prefix \"{folder}\" --channel conda-forge postgresql={major}"
     );
     (folder, command)
-}
-
-fn is_root() -> bool {
-    rustix::process::geteuid().is_root()
 }
