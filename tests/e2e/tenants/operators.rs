@@ -41,12 +41,12 @@ async fn a_deleted_tenant_leaves_no_row_and_its_twin_loses_none() {
         stack.postgres.dump().await.lines().filter(|it| it.contains(tenant)).count()
     };
     let before = rows_of("twin").await;
+    let is_its_own = |row: &&str| row.split(['(', ',', ')']).any(|field| field == "doomed");
+    assert!(stack.postgres.dump().await.lines().filter(is_its_own).count() > 600);
     user.json(&["tenant", "delete", "doomed", "--yes"]).await;
     user.wakeline(&["tenant", "delete", "domed", "--yes"]).await.fails(1, "no tenant domed");
     let left = stack.postgres.dump().await;
-    let left = Vec::from_iter(
-        left.lines().filter(|it| it.split(['\t', '\'']).any(|field| field == "doomed")),
-    );
+    let left = Vec::from_iter(left.lines().filter(is_its_own));
     assert_eq!((left, rows_of("twin").await), (vec![], before));
     assert_eq!(listed().await, json!([["only-a-quota", 0], ["twin", 0]]));
     assert_eq!(
