@@ -22,3 +22,14 @@ async fn ctrl_c_ends_the_program_and_not_the_terminal() {
     terminal.press("C-c");
     assert_eq!(terminal.exits().await, 130);
 }
+
+#[tokio::test]
+async fn a_line_whose_keys_were_dropped_is_typed_again() {
+    let user = User::new();
+    let drops = "stty -echo -icanon; echo ready; head -c 5 >/dev/null; stty echo icanon";
+    let script = format!(r#"{drops}; read -r line; echo "[$line]""#);
+    let terminal = Terminal::run(user.command("sh").args(["-c", &script]));
+    terminal.shows("ready").await;
+    terminal.submit("hello").await;
+    terminal.shows("[hello]").await;
+}

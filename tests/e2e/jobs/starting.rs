@@ -158,6 +158,17 @@ async fn input_past_a_limit_is_refused_before_anything_is_created() {
 }
 
 #[tokio::test]
+async fn a_job_that_wakes_nobody_can_join_no_group() {
+    let user = User::new();
+    for command in [
+        &["run", "--no-wake", "--group=g", "true"][..],
+        &["job", "create", "--no-wake", "--group=g"],
+    ] {
+        user.wakeline(command).await.fails(2, "'--no-wake' cannot be used with '--group");
+    }
+}
+
+#[tokio::test]
 async fn a_program_that_cannot_run_is_refused_before_anything_is_created() {
     let user = User::new();
     let crlf = user.project().join("crlf.sh");
