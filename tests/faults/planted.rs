@@ -37,7 +37,9 @@ impl Scene {
             let mut all = facts.wakes.values().filter_map(|other| other.registered);
             let has_filter = all.any(|it| it.job == turn.members[0].job && it.only_on_failure);
             let is_alone = turn.members.len() == 1 && !has_filter;
-            is_alone && is_untouched && wake.refusals + wake.failures == 0
+            // A registration that had to be repeated may have been answered after the turn.
+            let was_open = wake.told.first() != Some(&Delivered);
+            is_alone && is_untouched && was_open && wake.refusals + wake.failures == 0
         };
         let turn = facts.turns.iter().find(is_plain).expect("no wake had a turn to itself");
         let wake = facts.wakes[&turn.members[0].id].registered.unwrap().clone();

@@ -46,17 +46,22 @@ async def runtime(client, name, processes, host, background):
 async def watched(client, runtime, session):
     created = await client.create_job(f"{runtime.host}-{session}", wake=f"{runtime.host}:{session}")
     async with await runtime.admit(session) as turn:
-        return turn.watch_agent(created.job.job_id), created
+        slot = turn.watch_agent(created.job.job_id)
+        # A slow service must not use up the model's deadline.
+        with slot.progress.pause():
+            await turn.finish()
+    return slot, created
 
 
 async def test_only_the_agent_that_stalls_is_aborted_and_its_parent_is_woken(client, runtime, host):
-    (stuck, created), (paused, _) = [await watched(client, runtime, it) for it in ("a", "b")]
+    paused, _ = await watched(client, runtime, "b")
 
     async def hang():
         with stuck.progress.tool("grep"):
             await asyncio.Event().wait()
 
     with paused, paused.progress.pause():
+        stuck, created = await watched(client, runtime, "a")
         with pytest.raises(TimedOut, match='the tool "grep" made no progress'):
             await soon(stuck.run(hang()))
         await reaches(client, created.registrations[0].continuation_id, "delivered")

@@ -24,7 +24,8 @@ async function connected(t) {
     const { job, registrations } = await client.createJob(`${name}-${session}`, { wake: `${name}:${session}` });
     const turn = await runtime.admit(session);
     const slot = turn.watchAgent(job.jobId);
-    await turn.finish();
+    // A slow service must not use up the model's deadline.
+    await slot.progress.pause(() => turn.finish());
     return { slot, jobId: job.jobId, isTold: () => reaches(client, registrations[0].continuationId, "delivered") };
   }
   return { client, name, runtime, started, stopped, wakes, until, watched };
@@ -32,8 +33,10 @@ async function connected(t) {
 
 test("only the agent that stalls is aborted, and its parent is woken", async (t) => {
   const { client, wakes, watched } = await connected(t);
-  const [stuck, paused] = [await watched("a"), await watched("b")];
+  const paused = await watched("b");
+  let stuck;
   await paused.slot.progress.pause(async () => {
+    stuck = await watched("a");
     const hang = stuck.slot.run((signal, progress) => progress.tool("grep", () => once(signal, "abort")));
     await assert.rejects(hang, /the tool "grep" made no progress/);
     await stuck.isTold();

@@ -72,7 +72,10 @@ async fn a_bridge_that_begins_again_keeps_its_place_among_the_others() {
     is_woken(&scene.user, &second, &session).await;
     scene.user.json(&["down"]).await;
     fs::rename(&home, &away).unwrap();
+    // Or the bridge would soon make a new home there.
+    fs::write(&home, "").unwrap();
     scene.postgres.comes_to("SELECT count(*) FROM wakeline.attachments", 0).await;
+    fs::remove_file(&home).unwrap();
     fs::rename(&away, &home).unwrap();
     is_woken(&scene.user, &second, &session).await;
     for editor in [scene.editor(&[]).await, scene.editor(&[]).await] {

@@ -89,9 +89,13 @@ async fn the_updates_of_an_agents_own_turn_prove_nothing_and_the_next_prompt_tel
     assert_eq!((scene.wakes(&cancelled), scene.wakes(&patient)), (0, 1));
 
     let news = "its wake may not have reached this conversation";
-    for _ in 0..2 {
+    let told = async || {
         editor.prompt(&cancelled, "well?").await;
         let shown = editor.shown().concat().matches(news).count();
-        assert_eq!((shown, scene.read("heard.log").matches(news).count()), (1, 1));
-    }
+        let heard = scene.read("heard.log").matches(news).count();
+        (shown, heard)
+    };
+    // A prompt waits only briefly for the services, and otherwise leaves the news to the next.
+    let first = eventually("the news", async || when(told().await, |it| *it != (0, 0))).await;
+    assert_eq!((first, told().await), ((1, 1), (1, 1)));
 }

@@ -61,6 +61,7 @@ async fn a_wake_waits_while_the_mode_cannot_be_restored_and_the_user_can_choose_
     let editor = scene.editor(&[SEES_ALL]).await;
     let session = editor.new_session_with(read_only()).await;
     editor.prompt(&session, "hello").await;
+    scene.session_is(&session, wakeline_client::SessionState::Idle).await;
     assert_eq!(scene.close(&session).await, None);
     scene.write("stiff", "");
     let wake = scene.wake(&session).await;
@@ -83,6 +84,7 @@ async fn a_choice_that_the_agent_refuses_does_not_cost_a_session_its_mode() {
     let editor = scene.editor(&[SEES_ALL]).await;
     let session = editor.new_session_with(read_only()).await;
     editor.prompt(&session, "hello").await;
+    scene.session_is(&session, wakeline_client::SessionState::Idle).await;
     assert_eq!(scene.close(&session).await, None);
     let typo =
         editor.ask("session/set_mode", json!({ "sessionId": session, "modeId": "typo" })).await;

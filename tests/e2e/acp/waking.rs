@@ -2,6 +2,7 @@
 
 use serde_json::json;
 use wakeline_client::{ContinuationState::*, SessionState};
+use wakeline_harness::{eventually, when};
 
 use super::{
     editor::Editor,
@@ -106,7 +107,9 @@ async fn a_wake_for_a_session_that_is_gone_says_so() {
     let waiting = scene.job_waking(&named(&session).to_string()).await;
     editor.call("session/delete", json!({ "sessionId": session })).await;
     scene.reaches(waiting.continuation, Cancelled).await;
-    assert_eq!(scene.client.health(None).await.unwrap().sessions, 0);
+    // Another service hears of this, in its own time.
+    let left = async || when(scene.client.health(None).await.unwrap().sessions, |it| *it == 0);
+    eventually("the session go", left).await;
 }
 
 #[tokio::test]

@@ -1,10 +1,12 @@
 //! The ways out of Claude Code's terminal UI while it has a background shell of its own.
 
+use std::{fs::DirEntry, os::unix::fs::FileTypeExt};
+
 use serde_json::json;
 use wakeline_harness::{
-    Promise, Terminal,
+    Promise, Terminal, eventually,
     model::{call, start_job},
-    write_script,
+    when, write_script,
 };
 
 use super::scene::{LAST_PROMPT, Scene};
@@ -79,7 +81,17 @@ async fn whys_advice_for_a_closed_session_leads_to_one_turn_even_from_another_fo
 async fn a_conversation_that_is_moved_to_the_background_is_woken_there() {
     let scene = Scene::new().await;
     let (claude, wake) = in_the_exit_dialog(&scene).await;
-    ["2", "Enter"].iter().for_each(|key| claude.press(key));
+    // Claude Code ignores the keys that come as its question appears.
+    let choose = async || {
+        let screen = claude.screen();
+        if !screen.contains("Move to background and exit") || screen.contains("[ended with") {
+            return Ok(());
+        }
+        ["2", "Enter"].iter().for_each(|key| claude.press(key));
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        Err(screen)
+    };
+    eventually("the question answered", choose).await;
     claude.exits().await;
 
     scene.let_check_end();
@@ -87,6 +99,26 @@ async fn a_conversation_that_is_moved_to_the_background_is_woken_there() {
     let wakes = scene.model.wakes();
     assert!(matches!(&wakes[..], [it] if it.contains("total: 41")), "{wakes:#?}");
     assert!(scene.model.requests().pop().unwrap().to_string().contains("sleep 600"));
+}
+
+/// Without Wakeline's hooks, Claude Code starts a turn of its own when the job's task ends.
+#[tokio::test]
+async fn one_that_stays_open_through_an_uninstall_gets_no_wake_as_well() {
+    let scene = Scene::new().await;
+    let (_claude, wake) = starts_check(&scene).await;
+    let made = scene.record(&wake).await["created_at"].take();
+    let made = humantime::parse_rfc3339(made.as_str().unwrap()).unwrap();
+    let is_a_new_socket = |file: DirEntry| {
+        file.metadata().is_ok_and(|it| it.file_type().is_socket() && it.modified().unwrap() > made)
+    };
+    let notes = scene.user.home().join(".claude/wakeline");
+    let listens = async || when(notes.read_dir().unwrap().flatten().any(is_a_new_socket), |is| *is);
+    eventually("the hook at the turn's end", listens).await;
+
+    scene.user.json(&["uninstall", "--yes"]).await;
+    scene.user.json(&["up"]).await;
+    scene.let_check_end();
+    scene.is_put_off(&wake, "lacks Wakeline's hooks").await;
 }
 
 #[tokio::test]

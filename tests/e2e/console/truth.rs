@@ -16,7 +16,12 @@ async fn a_wake_that_has_led_to_no_turn_is_listed_and_a_hang_ends_the_all_clear(
     host.always(Answer::not_now("the agent is not running"));
     let closed = scene.ran("put off", "bot:closed", 0).await;
     scene.becomes(closed.continuation, "busy", |it| it.detail.contains("not running")).await;
-    host.always(Answer::Accepted);
+    // It is offered again each minute, and a slow run lasts that long.
+    host.answer_with(|wake| {
+        let is_closed = wake.delivery.conversation_id.as_str() == "closed";
+        let put_off = Answer::not_now("the agent is not running");
+        std::future::ready(if is_closed { put_off } else { Answer::Accepted })
+    });
     let turn = async |label, conversation, state, detail| {
         host.report_turns(&[(state, detail)]);
         let ticket = scene.ran(label, conversation, 0).await;
@@ -53,6 +58,10 @@ async fn a_wake_that_has_led_to_no_turn_is_listed_and_a_hang_ends_the_all_clear(
     let just_now =
         "UPDATE wakeline.deliveries SET turn_changed_at = now() WHERE conversation_id = 'error'";
     scene.postgres.execute(just_now).await.unwrap();
+    // Or the test's own time would be added to the wait.
+    let afresh =
+        "UPDATE wakeline.continuations SET pending_since = now() WHERE conversation_id = 'closed'";
+    scene.postgres.execute(afresh).await.unwrap();
     scene.age(closed, "8 min").await;
     scene.age(queued, "3 h").await;
     let kinds = [

@@ -81,11 +81,12 @@ async fn nothing_that_is_wrong_with_wakeline_changes_how_the_command_ends() {
 #[tokio::test]
 async fn a_lease_begins_at_the_start_and_is_kept_until_a_stop_ends_every_process() {
     let stack = Deployment::with(&[("WAKELINE_SWEEP", "100ms")]).await;
-    let build = Build::announced(&stack, &["--no-wake", "--lease", "4s"]).await;
+    // Half of it outlasts a stall, and all of it is less than the usual pause between renewals.
+    let build = Build::announced(&stack, &["--no-wake", "--lease", "8s"]).await;
     // Each of these, being lost, shows that more than the lease has gone by.
     let time_passes = async || {
         let clock =
-            Build::announced(&stack, &["--no-wake", "--lease", "4s", "--deadline", "5s"]).await;
+            Build::announced(&stack, &["--no-wake", "--lease", "8s", "--deadline", "9s"]).await;
         assert_eq!(clock.is(&stack, "lost").await.outcome.unwrap().reason, "DEADLINE_PASSED");
     };
     time_passes().await;

@@ -7,9 +7,11 @@ use wakeline_proto::v1::{
     host_service_client::HostServiceClient,
 };
 
-use super::scene::SHORT_LEASE;
 use crate::services::raw_host::{RawHost, authorized};
 
+/// A raw host only answers heartbeats, so a stall of two thirds of this ends its stream for good.
+const SHORT_LEASE: [(&str, &str); 2] =
+    [("WAKELINE_CLAIM_LEASE", "5s"), ("WAKELINE_SWEEP", "100ms")];
 /// A heartbeat is a third of a lease.
 const TWO_LEASES: usize = 7;
 

@@ -41,10 +41,11 @@ async fn a_ready_line_wakes_once_through_a_runners_death_and_the_end_wakes_too()
 #[tokio::test]
 async fn a_hung_job_checks_in_once_and_runs_on_and_a_busy_silent_one_does_not() {
     let scene = Scene::new().await;
-    let busy = scene.start(&["--quiet-after", "2s"], "while [ -e hold ]; do :; done").await;
+    // Longer than a loaded machine stalls, since a stalled job is a quiet one.
+    let busy = scene.start(&["--quiet-after", "5s"], "while [ -e hold ]; do :; done").await;
     let hung = scene
         .start(
-            &["--quiet-after", "3s"],
+            &["--quiet-after", "6s"],
             &format!("echo linking; printf 'Overwrite? [y/N] '; {HANG}"),
         )
         .await;

@@ -17,6 +17,13 @@ async fn has_started(user: &User, times: usize) -> u32 {
     starts.lines().last().unwrap().parse().unwrap()
 }
 
+/// What is still in the job's pipe is lost with its supervisor.
+async fn has_logged(user: &User, id: &str, starts: usize) {
+    let log = async || user.wakeline(&["job", "logs", id]).await.ok().stdout;
+    let has_them = |log: &String| log.matches("watching").count() >= starts;
+    eventually("the start logged", async || when(log().await, has_them)).await;
+}
+
 async fn supervisor(user: &User, id: &str, not: u32) -> u32 {
     let file = user.wakeline_home().join(format!("jobs/open/{id}/started.json"));
     eventually("its supervisor", async || {
@@ -44,6 +51,7 @@ async fn an_observer_outlasts_a_power_cut_and_a_shutdown_and_wakes_once() {
     let stack = Deployment::start().await;
     let (host, (user, id)) = (stack.host("bot"), observer(&stack).await);
     has_started(&user, 1).await;
+    has_logged(&user, &id, 1).await;
     let (first, folder) = (supervisor(&user, &id, 0).await, user.wakeline_home().join("jobs"));
     let recipe = fs::read_to_string(folder.join(format!("open/{id}/recipe.json"))).unwrap();
     let as_stored = serde_json::to_string(b"not-for-the-disk").unwrap();
@@ -57,6 +65,7 @@ async fn an_observer_outlasts_a_power_cut_and_a_shutdown_and_wakes_once() {
     [command, second].into_iter().for_each(|pid| signal(pid, Signal::TERM));
     user.json(&["up"]).await;
     has_started(&user, 3).await;
+    has_logged(&user, &id, 3).await;
     signal(supervisor(&user, &id, second).await, Signal::STOP);
     user.reboots().await;
     signal(supervisor(&user, &id, second).await, Signal::KILL);

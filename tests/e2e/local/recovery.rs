@@ -71,7 +71,9 @@ async fn a_killed_keepers_orphans_are_replaced_by_up_and_stopped_by_down() {
 #[tokio::test]
 async fn after_a_crash_the_data_is_kept_and_a_recycled_pid_is_nobodys_business() {
     let user = User::new();
-    let job = finish_a_job(&user).await;
+    // With no supervisor, whose last act could revive the stack after the crash.
+    let job = text(&user.json(&["job", "create", "--no-wake"]).await["job_id"]);
+    user.json(&["job", "report", &job, "--exit-code", "0"]).await;
     let crashed = Pids::now(&user).await;
     crashed.kill_all().await;
 

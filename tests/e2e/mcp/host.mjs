@@ -65,7 +65,8 @@ export async function openCard(client, { chromium, tool, input, result }) {
   await page.addScriptTag({ content: bridge.outputFiles[0].text });
   await page.evaluate(embed, { html: contents[0].text, input, result });
   const frame = page.frameLocator("iframe");
-  const look = async () => ({ ...(await frame.locator("body").evaluate(read)), incidents });
+  // Not the body, which the frame has before the card is in it.
+  const look = async () => ({ ...(await frame.locator("main").evaluate(read)), incidents });
 
   async function photograph({ theme, width, path }) {
     await page.setViewportSize({ width, height: 900 });

@@ -16,7 +16,7 @@ async fn from_an_empty_home_through_setup_to_one_wake() {
     let arguments = json!({ "command": "sh check.sh", "_opencode": another });
     opencode.submit(&start_job(arguments)).await;
     opencode.shows("Permission required").await;
-    opencode.press("Enter");
+    opencode.answers("Permission required", "Enter").await;
     let said = scene.model.hears_tool_output(1).await;
     assert!(said.contains("will be woken"), "{said}");
     let wake = scene.promise().await;

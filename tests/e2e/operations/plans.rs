@@ -8,7 +8,7 @@ use serde_json::Value;
 use wakeline_client::{ContinuationState::*, *};
 use wakeline_harness::{Deployment, Postgres, Script, TestHost, eventually, soon, when};
 
-use super::load::{end_a_job, host_on, new_job, renew};
+use super::load::{end_a_job, new_job, renew};
 
 const BACKLOG: usize = 600;
 const CREDIT: u32 = 20;
@@ -392,7 +392,9 @@ async fn a_list_does_not_pay_for_the_work_that_went_by_since_the_last() {
     is_cheap_after_a_services_read(&stack, "continuations_of_tenant", 0, wakes()).await;
 
     // The backlog has hidden the dead entries behind it.
-    let _host = host_on(&stack.client, "bot");
+    // So would a page of unsettled deliveries, and two batches of this size make less than one.
+    let options = HostOptions::new("bot".parse().unwrap()).concurrency(CREDIT);
+    let _host = stack.host_with(options, Script::default());
     is_cheap_after_a_services_read(&stack, "continuations_of_tenant", 2, wakes()).await;
 }
 

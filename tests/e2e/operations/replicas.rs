@@ -8,8 +8,9 @@ use super::load::{client_of, each_woke_once, end_a_job, host_on};
 #[tokio::test]
 async fn ten_replicas_that_start_on_an_empty_database_apply_each_migration_once() {
     let postgres = Postgres::start().await;
-    // A starting gate: every replica finds no schema, and none can make one yet.
-    let gate = postgres.hold_open("CREATE SCHEMA wakeline").await;
+    // A starting gate. It is the migrators' own lock, since they give up any other after 2 s.
+    let turn = "SELECT pg_advisory_xact_lock(x'77616b656c696e65'::bigint)";
+    let gate = postgres.hold_open(turn).await;
     let names = ["job-events", "dispatcher"].repeat(5);
     let replicas: Vec<_> =
         names.into_iter().map(|name| Service::spawn(name, &postgres.url(), &[])).collect();

@@ -12,7 +12,7 @@ async fn approves_the_check(scene: &Scene, qwen: &Terminal) -> String {
     let before = scene.model.tool_outputs().len();
     qwen.submit(&start_job(json!({ "command": "sh check.sh" }))).await;
     qwen.shows("Yes, allow once").await;
-    qwen.press("Enter");
+    qwen.answers("Yes, allow once", "Enter").await;
     scene.model.hears_tool_output(before + 1).await
 }
 
@@ -21,6 +21,7 @@ async fn from_an_empty_home_through_setup_to_one_wake() {
     let scene = Scene::with_an_empty_home().await;
     scene.set_up(&[]).await;
     let qwen = scene.qwen(&[]).await;
+    scene.has_loaded_the_tools(&qwen).await;
     let said = approves_the_check(&scene, &qwen).await;
     assert!(said.contains("will be woken") && said.contains("no sandbox"), "{said}");
     let wake = scene.promise().await;

@@ -101,9 +101,17 @@ async fn catches(mode: &str, flaws: &[(&str, &str, &str, &str)]) {
         host.push(flaw.to_string());
         let is_idle = words.contains("did not") || *rule == "replaced";
         let patience = if is_idle { "--patience=3s" } else { "--patience=90s" };
-        let ran =
-            check_with(&database_url, &["--json", mode, "--only", rule, patience], host).await;
-        let breach = rules(&ran.json())[0]["breach"].as_str().unwrap_or_default().to_owned();
+        let judge = async |patience: &str| {
+            let options = ["--json", mode, "--only", *rule, patience];
+            let ran = check_with(&database_url, &options, host.clone()).await;
+            let breach = rules(&ran.json())[0]["breach"].as_str().unwrap_or_default().to_owned();
+            (ran, breach)
+        };
+        let (mut ran, mut breach) = judge(patience).await;
+        // The short patience ran out at an earlier step, so the flaw was never reached.
+        if is_idle && breach.contains("did not") && !breach.contains(words) {
+            (ran, breach) = judge("--patience=30s").await;
+        }
         assert!(ran.code == Some(1) && breach.contains(words), "{flaw}: {ran:#?}");
     }
 }

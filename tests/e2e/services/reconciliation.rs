@@ -45,10 +45,13 @@ async fn a_claim_is_committed_before_its_offer_and_is_limited_by_credit() {
 
 #[tokio::test]
 async fn a_claim_that_lapses_is_unknown_until_a_late_answer_comes() {
-    let stack = Deployment::with(&[("WAKELINE_CLAIM_LEASE", "3s")]).await;
+    // Under a short lease, a stall could end the stream as well as the claim.
+    let stack = Deployment::with(&[("WAKELINE_CLAIM_LEASE", "1h 1s")]).await;
     let wake = stack.ended_job_waking("bot:chat").await;
     let mut host = RawHost::attach(&stack.dispatcher, "bot", LedgerId::random(), 10).await;
     let delivery = host.offered().await;
+    let shorten = "UPDATE wakeline.deliveries SET holds_until = holds_until - interval '1 h'";
+    stack.postgres.execute(shorten).await.unwrap();
 
     assert_eq!(host.queried().await, delivery);
     let record = stack.client.continuation(wake.continuation).await.unwrap();

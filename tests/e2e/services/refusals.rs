@@ -247,11 +247,12 @@ async fn a_cancel_is_true_whenever_it_comes() {
 
 #[tokio::test]
 async fn a_slow_start_keeps_its_claim_by_renewing_it() {
+    // A renewal may be two thirds of a lease late, which must be more than a stall.
     let stack =
-        Deployment::with(&[("WAKELINE_CLAIM_LEASE", "3s"), ("WAKELINE_SWEEP", "50ms")]).await;
+        Deployment::with(&[("WAKELINE_CLAIM_LEASE", "9s"), ("WAKELINE_SWEEP", "50ms")]).await;
     let host = stack.host("bot");
     host.answer_with(|_| async {
-        tokio::time::sleep(Duration::from_secs(5)).await;
+        tokio::time::sleep(Duration::from_secs(11)).await;
         Answer::Accepted
     });
     stack.flush("bot:chat").await;

@@ -73,11 +73,17 @@ async fn work_or_a_registration_that_races_a_close_is_never_lost() {
 
 #[tokio::test]
 async fn an_unanswered_close_backs_off_visibly_and_spares_the_ids_next_session() {
-    let deadline = [("WAKELINE_CLOSE_DEADLINE", "300ms"), ("WAKELINE_SWEEP", "100ms")];
+    // Under a short deadline, a stall could let an order lapse unsent, or the witness's lapse.
+    let deadline = [("WAKELINE_CLOSE_DEADLINE", "1h 300ms"), ("WAKELINE_SWEEP", "100ms")];
+    let shorten = "UPDATE wakeline.sessions SET close_deadline = close_deadline - interval '1 h'";
     let scene = Scene::with(&[SHORT_IDLE, deadline[0], deadline[1]]).await;
     let mut raw = Raw::connect(&scene.session_health, "pod", &HoldCategory::REPORTED).await;
     raw.reports(vec![report("chat", 0)]).await;
     let first = raw.is_asked_to_close().await;
+    for past in 0..2 {
+        scene.session_becomes("chat", |it| it.state == Closing && it.close_failures == past).await;
+        scene.postgres.execute(shorten).await.unwrap();
+    }
     let kept = scene.session_becomes("chat", |session| session.close_failures == 2).await;
     assert!(kept.state == Idle && kept.close_problem.contains("did not answer"), "{kept:#?}");
     let wait = kept.next_close_at.unwrap() - kept.loaded_at;

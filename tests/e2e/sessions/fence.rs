@@ -112,6 +112,8 @@ async fn drain_waits_for_what_would_die_and_wakes_wait_for_the_successor() {
     assert_eq!(user.json(&["drain", "pod"]).await["safe"], true);
     assert_eq!(platform.turns(), 0);
     drop(platform);
+    // Or the wake could be offered to the dead stream, and rightly stay unknown.
+    scene.dispatcher.logs("a host left", 1).await;
     let successor = scene.platform("pod").await;
     // An offer may cross the fence on its way. The gate turns that back, at no cost.
     let attempts = scene.reaches(elsewhere.continuation, Delivered).await.attempts;

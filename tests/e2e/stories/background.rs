@@ -137,9 +137,16 @@ async fn collected_or_stopped_in_codex(scene: &mut Scene) {
     // Only the command's own processes know this value.
     scene.write(
         "print.sh",
-        "export API_TOKEN=known-to-nobody-else; echo got $API_TOKEN; exec sleep 601",
+        "export API_TOKEN=known-to-nobody-else; echo got $API_TOKEN; \
+         exec sh -c ': > exported; exec sleep 601'",
     );
-    adopted("sh print.sh").await;
+    // Their variables are read once, as the turn ends.
+    scene.model.waits_after_tools(true);
+    let end_the_turn = async {
+        scene.sees_file("exported").await;
+        scene.model.waits_after_tools(false);
+    };
+    tokio::join!(adopted("sh print.sh"), end_the_turn);
     scene.terminal.submit("/stop").await;
     scene.is_woken_with(&["exit code 143", "with /stop", "got [redacted]"]).await;
 }

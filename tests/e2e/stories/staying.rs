@@ -133,8 +133,12 @@ async fn failed_wake(scene: &Scene) {
     assert!(has_loaded && !doctor.stdout.contains("not tested"), "{findings:#}");
 
     let told = || scene.model.requests().pop().unwrap().to_string().matches(NEWS).count();
-    scene.terminal.submit("Is it done?").await;
-    eventually("the model be told", async || when(told(), |times| *times == 1)).await;
+    // A prompt waits only briefly for the services, and otherwise leaves the news to the next.
+    let ask = async || {
+        scene.speaks().await;
+        when(told(), |times| *times > 0)
+    };
+    assert_eq!(eventually("the model be told", ask).await, 1);
     scene.terminal.shows("says what to do").await;
 
     scene.tool_says(&call("get_job", json!({ "job_id": job })), RESULT).await;

@@ -50,7 +50,8 @@ async fn a_developer_sees_the_turn_end_and_the_wake_arrive() {
     bench.write("hold", "");
     asks(&bench, &first, &page.block("text"), start_job(job)).await;
     bench.model.hears_tool_output(2).await;
-    second.runs(page.step()).await;
+    // `stop` waits only briefly for the job's end, and is safe to repeat.
+    second.comes_to_see(page.step()).await;
     first.draws(&page.block("text")).await;
     bench.model.hears_wake(2).await;
 
@@ -86,10 +87,12 @@ fn make_the_slow_test_wait_for_us(bench: &Workbench) {
 
 /// Types the page's prompt, which the model takes for this order. To all else it only says words.
 async fn asks(bench: &Workbench, claude: &Shell, prompt: &str, order: String) {
-    let (mut requests, asked) = (bench.model.by_hand(), Heard::Prompt(prompt.trim().to_owned()));
+    let (mut requests, asked) = (bench.model.by_hand(), prompt.trim().to_owned());
     tokio::spawn(async move {
         while let Some((heard, reply)) = requests.recv().await {
-            _ = reply.send(if heard == asked { order.clone() } else { String::new() });
+            // A key that was pressed again at a slow dialog stays in the input box.
+            let is_it = matches!(&heard, Heard::Prompt(text) if text.ends_with(asked.as_str()));
+            _ = reply.send(if is_it { order.clone() } else { String::new() });
         }
     });
     claude.terminal.submit(prompt.trim()).await;

@@ -111,6 +111,9 @@ impl Shell {
 
     fn output(&self) -> String {
         let screen = self.as_reader(&self.terminal.screen());
+        // The ACP bridge may log this before or after "attached", and no page shows it.
+        let lines = screen.lines().filter(|line| !line.contains(" INFO connected runtime="));
+        let screen = Vec::from_iter(lines).join("\n");
         screen.replace(&prompt(self.started), "").replace("^C", "")
     }
 }

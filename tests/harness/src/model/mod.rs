@@ -114,6 +114,11 @@ impl Model {
         self.script.record.send_modify(|record| record.withheld = Some(words));
     }
 
+    /// While this is on, a tool's output gets no answer, and so its turn stays open.
+    pub fn waits_after_tools(&self, waits: bool) {
+        self.script.record.send_modify(|record| record.waits_after_tools = waits);
+    }
+
     pub fn withholds_nothing(&self) {
         self.script.record.send_modify(|record| record.withheld = None);
     }

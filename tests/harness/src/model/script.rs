@@ -25,6 +25,7 @@ pub struct Record {
     pub excused: Vec<String>,
     pub reply: Reply,
     pub withheld: Option<&'static str>,
+    pub waits_after_tools: bool,
     pub hand: Option<mpsc::Sender<(Heard, oneshot::Sender<String>)>>,
 }
 
@@ -75,6 +76,8 @@ impl Script {
         if let Heard::Prompt(text) | Heard::Wake(text) = &heard {
             let may_answer = |record: &Record| record.withheld.is_none_or(|it| !text.contains(it));
             self.record.subscribe().wait_for(may_answer).await.unwrap();
+        } else {
+            self.record.subscribe().wait_for(|it| !it.waits_after_tools).await.unwrap();
         }
         let answer = match heard {
             Heard::Prompt(prompt) if prompt == PONDER => pending().await,
