@@ -1,5 +1,6 @@
 import errno
 import fcntl
+import multiprocessing
 import os
 import shutil
 import uuid
@@ -119,3 +120,18 @@ async def test_where_the_system_has_a_full_sync_it_is_used(path, monkeypatch, re
         await ledger.sync()
     # The file and its folder on opening, and then the record.
     assert calls == expected * 3
+
+
+def test_a_forked_child_neither_keeps_a_closed_ledger_locked_nor_frees_an_open_one(path):
+    forking = multiprocessing.get_context("fork")
+    ledger = Ledger(path)
+    with forking.Pool(1):
+        closer = forking.Process(target=ledger.close)
+        closer.start()
+        closer.join()
+        assert closer.exitcode == 0
+        with pytest.raises(LedgerError, match="another process holds"):
+            Ledger(path)
+
+        ledger.close()
+        Ledger(path).close()

@@ -64,6 +64,7 @@ class LedgerFile:
                     f"another process holds the ledger {self._path}; "
                     "give each host process a ledger of its own"
                 ) from None
+            opening.callback(_free_locks, lock.fileno(), os.getpid())
             stored = self._path.read_bytes() if self._path.exists() else b""
             contents = self._parse(stored) if stored else Contents()
             self.journal = opening.enter_context(closing(Journal(Path(f"{self._path}.boot"))))
@@ -155,8 +156,19 @@ class LedgerFile:
 def _take_locks(descriptor: int) -> None:
     """Linux has two kinds, which do not see each other, and Node can take only the second."""
     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    _set_second_lock(descriptor, fcntl.F_WRLCK)
+
+
+def _free_locks(descriptor: int, owner: int) -> None:
+    """Closing is not enough: a forked child shares the locks, and must not free them either."""
+    if os.getpid() == owner:
+        _set_second_lock(descriptor, fcntl.F_UNLCK)
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+
+
+def _set_second_lock(descriptor: int, to: int) -> None:
     if sys.platform == "linux":
-        whole_file = struct.pack("hhqqq", fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
+        whole_file = struct.pack("hhqqq", to, os.SEEK_SET, 0, 0, 0)
         fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, whole_file)
 
 
