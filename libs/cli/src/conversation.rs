@@ -54,6 +54,7 @@ impl ConversationCommand {
             "paused_at": status.paused_at,
             "budget_returns_at": status.budget_returns_at,
             "successor_id": status.successor,
+            "host_offline": status.host_offline,
         });
         let cancelled =
             if let Self::Reset(_) = self { "Its open wakes are cancelled. " } else { "" };
@@ -70,6 +71,12 @@ fn describe(status: &ConversationStatus) -> String {
         (None, Some(at), _) => format!("{name} was paused {}. Its wakes wait.", ago(at)),
         (None, None, Some(at)) => {
             format!("{name} has spent its budget. Its wakes wait for {}.", span(until(at)))
+        }
+        (None, None, None) if status.host_offline => {
+            format!(
+                "{name} is not paused. Its wakes wait for a host named {} to attach.",
+                name.host
+            )
         }
         (None, None, None) => format!("{name} is woken as usual."),
     }

@@ -132,7 +132,7 @@ impl Installation for Here {
             let (agent, call) = (self.agent(call).unwrap_or_default(), self.tool_call(call));
             let obstacle = obstacle.or_else(|| obstacle_to_call(agent, call));
             let speaker = speaker(agent, Asker::Tool(call, workspace));
-            Ok(Prospect { obstacle, speaker })
+            Ok(Prospect { obstacle, speaker, host_is_unverified: false })
         }
         .boxed()
     }

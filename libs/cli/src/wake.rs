@@ -65,7 +65,8 @@ impl WakeArgs {
         let speaker = speaker.filter(|_| is_own).unwrap_or_default();
         let is_here =
             is_own || is_built_in(&wanted.host) || wanted.host.as_str() == wakeline_acp::NAME;
-        Ok(Some(Wish { spec, is_own, is_here, prospect: Prospect { obstacle, speaker } }))
+        let prospect = Prospect { obstacle, speaker, host_is_unverified: !is_here };
+        Ok(Some(Wish { spec, is_own, is_here, prospect }))
     }
 }
 

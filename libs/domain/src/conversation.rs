@@ -36,6 +36,8 @@ pub struct ConversationStatus {
     /// Absent while the budget allows a turn.
     pub budget_returns_at: Option<Timestamp>,
     pub successor: Option<ConversationId>,
+    /// No host of its name is attached.
+    pub host_offline: bool,
 }
 
 /// What becomes of a conversation's pending wakes.

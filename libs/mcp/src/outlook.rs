@@ -14,6 +14,8 @@ pub struct Prospect {
     /// Why its conversation cannot be woken as things stand.
     pub obstacle: Option<String>,
     pub speaker: Speaker,
+    /// Its host is only a name that someone typed, and may not exist.
+    pub host_is_unverified: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -40,7 +42,7 @@ impl Outlook {
     pub async fn of(
         wake: &ContinuationSpec,
         state: ContinuationState,
-        Prospect { obstacle, speaker }: Prospect,
+        prospect: Prospect,
         client: &Client,
     ) -> Self {
         use ContinuationState::*;
@@ -48,10 +50,10 @@ impl Outlook {
             Waiting | Pending | Claimed if wake.record_only => {
                 Self::Never("the result is only recorded, and starts no turn".into())
             }
-            Waiting | Pending => match obstacle.or(hindrance(&wake.conversation, client).await) {
+            Waiting | Pending => match hindrance(&wake.conversation, &prospect, client).await {
                 Some(why) => Self::Held(why),
                 None if state == Pending && wake.group.is_none() => Self::OnItsWay,
-                None => Self::coming(wake, speaker),
+                None => Self::coming(wake, prospect.speaker),
             },
             Claimed => Self::OnItsWay,
             DeliveryUnknown => Self::Never("its one wake may have arrived already".into()),
@@ -133,15 +135,27 @@ fn occasion(wake: &ContinuationSpec) -> &'static str {
     }
 }
 
-/// What keeps every wake from the conversation, in the dispatcher's records.
-async fn hindrance(conversation: &Conversation, client: &Client) -> Option<String> {
+/// What keeps every wake from the conversation, by its adapter's word or the dispatcher's records.
+async fn hindrance(
+    conversation: &Conversation,
+    prospect: &Prospect,
+    client: &Client,
+) -> Option<String> {
+    if prospect.obstacle.is_some() {
+        return prospect.obstacle.clone();
+    }
     let client = client.clone().with_timeout(DISPATCHER_PATIENCE);
     let status = client.conversation(conversation).await.ok()?;
-    let why = match status.paused_at {
-        Some(_) => "it is paused".to_owned(),
-        None => {
-            format!("its budget is spent until {}", status.budget_returns_at?.format("%F %R UTC"))
+    let remedy =
+        format!("the user can end that with `wakeline conversation resume {conversation}`");
+    match (status.paused_at, status.budget_returns_at) {
+        (Some(_), _) => Some(format!("it is paused; {remedy}")),
+        (None, Some(at)) => {
+            Some(format!("its budget is spent until {}; {remedy}", at.format("%F %R UTC")))
         }
-    };
-    Some(format!("{why}; the user can end that with `wakeline conversation resume {conversation}`"))
+        (None, None) => (status.host_offline && prospect.host_is_unverified).then(|| {
+            let host = &conversation.host;
+            format!("no host named {host} is attached; the wake is kept until one is")
+        }),
+    }
 }

@@ -27,6 +27,7 @@ impl From<ConversationStatus> for v1::ConversationStatus {
             paused_by: status.paused_by,
             budget_return_time: status.budget_returns_at.map(from_time),
             successor_id: text_or_empty(status.successor),
+            host_offline: status.host_offline,
         }
     }
 }
@@ -41,6 +42,7 @@ impl TryFrom<v1::ConversationStatus> for ConversationStatus {
             paused_by: message.paused_by,
             budget_returns_at: time(message.budget_return_time),
             successor: optional(&message.successor_id, "successor_id")?,
+            host_offline: message.host_offline,
         })
     }
 }

@@ -104,6 +104,7 @@ async def test_continuations_and_conversations_are_steered(client, name):
     assert (await client.pause_conversation(chat)).pause_time
     assert (await client.get_conversation(chat)).pause_time
     assert (await client.resume_conversation(chat)).pause_time is None
+    assert (await client.get_conversation(chat)).host_offline
     assert (await client.cancel_continuation(registered.continuation_id)).state == "cancelled"
     with pytest.raises(CallError) as refused:
         await client.retry_continuation(registered.continuation_id)

@@ -62,7 +62,9 @@ ORDER BY id, host LIMIT @most;
 -- name: gates
 SELECT g.paused_at, g.successor_id, g.turns AS "turns!", now() AS "now!",
        (SELECT paused_by FROM wakeline.conversations
-        WHERE id = k.id AND host = k.host AND tenant = k.tenant AND g.paused_at IS NOT NULL) AS paused_by
+        WHERE id = k.id AND host = k.host AND tenant = k.tenant AND g.paused_at IS NOT NULL) AS paused_by,
+       NOT EXISTS (SELECT FROM wakeline.attachments
+                   WHERE host = k.host AND tenant = k.tenant AND lease_ends_at > now() OFFSET 0) AS "host_offline!"
 FROM unnest(@tenants::text[], @hosts::text[], @ids::text[]) WITH ORDINALITY AS k (tenant, host, id, n),
 LATERAL wakeline.gate(k.tenant, k.host, k.id, @most_turns) g
 ORDER BY n;

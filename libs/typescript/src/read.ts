@@ -162,6 +162,7 @@ export function status(
     budgetReturnTime: it.budgetReturnTime && date(it.budgetReturnTime),
     successorId: it.successorId,
     pausedBy: it.pausedBy,
+    hostOffline: it.hostOffline,
   };
 }
 

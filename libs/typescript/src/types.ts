@@ -255,6 +255,7 @@ export interface ConversationStatus {
   budgetReturnTime?: Date;
   successorId: string;
   pausedBy: string;
+  hostOffline: boolean;
 }
 
 /** One job's result, as a wake carries it. */

@@ -115,6 +115,7 @@ test("continuations and conversations are steered", async (t) => {
   await client.reportEnded(jobId, Outcome.exited(0));
   assert.equal(await client.markJobRead(jobId, `${name}:reader`), "cancelled");
   assert.equal(await client.markJobRead(jobId, `${name}:nobody`), undefined);
+  assert.equal((await client.getConversation(chat)).hostOffline, true);
   assert.equal((await client.nameSuccessor(chat, "next")).successorId, "next");
 });
 

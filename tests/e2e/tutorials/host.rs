@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use wakeline_harness::{Ran, User, in_repository, languages::python};
+use wakeline_harness::{Ran, User, eventually, in_repository, languages::python, when};
 
 use super::{page::Page, shell::Shell};
 
@@ -22,10 +22,12 @@ async fn an_author_sees_one_wake_across_a_restart_and_then_a_hold_and_the_fence(
 
     save("host.py", page.block("python"));
     first.leaves_running(page.step()).await;
+    host_comes_to_be_offline(&user, false).await;
     second.runs(page.step()).await;
     first.prints(&page.block("text")).await;
 
     first.ends_with("C-c").await;
+    host_comes_to_be_offline(&user, true).await;
     second.runs(page.step()).await;
     second.comes_to_see(page.step()).await;
     first.leaves_running(page.step()).await;
@@ -48,6 +50,14 @@ async fn an_author_sees_one_wake_across_a_restart_and_then_a_hold_and_the_fence(
     first.ends_with("C-d").await;
     first.runs(page.step()).await;
     page.is_finished();
+}
+
+/// A reader takes longer to change terminals than the dispatcher does to notice.
+async fn host_comes_to_be_offline(user: &User, is_offline: bool) {
+    let home = user.home().join("host-tutorial/state");
+    let show = ["--home", home.to_str().unwrap(), "conversation", "show", "printer:chat-1"];
+    let look = async || when(user.json(&show).await, |it| it["host_offline"] == is_offline);
+    eventually("the host come or go", look).await;
 }
 
 /// `pip` builds and installs the SDK, but finds the libraries among the tests' pinned ones.

@@ -308,6 +308,7 @@ class ConversationStatus:
     budget_return_time: datetime | None
     successor_id: str
     paused_by: str = ""
+    host_offline: bool = False
 
 
 @dataclass(frozen=True)

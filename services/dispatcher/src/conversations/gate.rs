@@ -16,6 +16,7 @@ pub struct GateRow {
     pub paused_at: Option<Timestamp>,
     pub paused_by: Option<String>,
     pub successor_id: Option<String>,
+    pub host_offline: bool,
     pub now: Timestamp,
     /// When its latest turns began.
     pub turns: Vec<Timestamp>,
@@ -33,6 +34,7 @@ impl GateRow {
             paused_by: self.paused_by.unwrap_or_default(),
             budget_returns_at: budget.returns_at(self.turns, self.now),
             successor: optional(self.successor_id)?,
+            host_offline: self.host_offline,
         })
     }
 }

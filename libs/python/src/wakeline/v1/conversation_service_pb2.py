@@ -16,7 +16,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from wakeline.v1 import continuation_pb2 as wakeline_dot_v1_dot_continuation__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&wakeline/v1/conversation_service.proto\x12\x0bwakeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ewakeline/v1/continuation.proto\"\xd6\x01\n\x12\x43onversationStatus\x12/\n\x0c\x63onversation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Conversation\x12.\n\npause_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x36\n\x12\x62udget_return_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0csuccessor_id\x18\x04 \x01(\t\x12\x11\n\tpaused_by\x18\x05 \x01(\t\"I\n\x16GetConversationRequest\x12/\n\x0c\x63onversation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Conversation\"J\n\x17GetConversationResponse\x12/\n\x06status\x18\x01 \x01(\x0b\x32\x1f.wakeline.v1.ConversationStatus\"-\n\x18\x46indConversationsRequest\x12\x11\n\tid_prefix\x18\x01 \x01(\t\"N\n\x19\x46indConversationsResponse\x12\x31\n\x08statuses\x18\x01 \x03(\x0b\x32\x1f.wakeline.v1.ConversationStatus\"K\n\x18PauseConversationRequest\x12/\n\x0c\x63onversation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Conversation\"L\n\x19PauseConversationResponse\x12/\n\x06status\x18\x01 \x01(\x0b\x32\x1f.wakeline.v1.ConversationStatus\"L\n\x19ResumeConversationRequest\x12/\n\x0c\x63onversation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Conversation\"M\n\x1aResumeConversationResponse\x12/\n\x06status\x18\x01 \x01(\x0b\x32\x1f.wakeline.v1.ConversationStatus\"K\n\x18ResetConversationRequest\x12/\n\x0c\x63onversation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Conversation\"L\n\x19ResetConversationResponse\x12/\n\x06status\x18\x01 \x01(\x0b\x32\x1f.wakeline.v1.ConversationStatus\"]\n\x14NameSuccessorRequest\x12/\n\x0c\x63onversation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Conversation\x12\x14\n\x0csuccessor_id\x18\x02 \x01(\t\"H\n\x15NameSuccessorResponse\x12/\n\x06status\x18\x01 \x01(\x0b\x32\x1f.wakeline.v1.ConversationStatus2\xde\x04\n\x13\x43onversationService\x12\\\n\x0fGetConversation\x12#.wakeline.v1.GetConversationRequest\x1a$.wakeline.v1.GetConversationResponse\x12\x62\n\x11\x46indConversations\x12%.wakeline.v1.FindConversationsRequest\x1a&.wakeline.v1.FindConversationsResponse\x12\x62\n\x11PauseConversation\x12%.wakeline.v1.PauseConversationRequest\x1a&.wakeline.v1.PauseConversationResponse\x12\x65\n\x12ResumeConversation\x12&.wakeline.v1.ResumeConversationRequest\x1a\'.wakeline.v1.ResumeConversationResponse\x12\x62\n\x11ResetConversation\x12%.wakeline.v1.ResetConversationRequest\x1a&.wakeline.v1.ResetConversationResponse\x12V\n\rNameSuccessor\x12!.wakeline.v1.NameSuccessorRequest\x1a\".wakeline.v1.NameSuccessorResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&wakeline/v1/conversation_service.proto\x12\x0bwakeline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ewakeline/v1/continuation.proto\"\xec\x01\n\x12\x43onversationStatus\x12/\n\x0c\x63onversation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Conversation\x12.\n\npause_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x36\n\x12\x62udget_return_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0csuccessor_id\x18\x04 \x01(\t\x12\x11\n\tpaused_by\x18\x05 \x01(\t\x12\x14\n\x0chost_offline\x18\x06 \x01(\x08\"I\n\x16GetConversationRequest\x12/\n\x0c\x63onversation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Conversation\"J\n\x17GetConversationResponse\x12/\n\x06status\x18\x01 \x01(\x0b\x32\x1f.wakeline.v1.ConversationStatus\"-\n\x18\x46indConversationsRequest\x12\x11\n\tid_prefix\x18\x01 \x01(\t\"N\n\x19\x46indConversationsResponse\x12\x31\n\x08statuses\x18\x01 \x03(\x0b\x32\x1f.wakeline.v1.ConversationStatus\"K\n\x18PauseConversationRequest\x12/\n\x0c\x63onversation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Conversation\"L\n\x19PauseConversationResponse\x12/\n\x06status\x18\x01 \x01(\x0b\x32\x1f.wakeline.v1.ConversationStatus\"L\n\x19ResumeConversationRequest\x12/\n\x0c\x63onversation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Conversation\"M\n\x1aResumeConversationResponse\x12/\n\x06status\x18\x01 \x01(\x0b\x32\x1f.wakeline.v1.ConversationStatus\"K\n\x18ResetConversationRequest\x12/\n\x0c\x63onversation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Conversation\"L\n\x19ResetConversationResponse\x12/\n\x06status\x18\x01 \x01(\x0b\x32\x1f.wakeline.v1.ConversationStatus\"]\n\x14NameSuccessorRequest\x12/\n\x0c\x63onversation\x18\x01 \x01(\x0b\x32\x19.wakeline.v1.Conversation\x12\x14\n\x0csuccessor_id\x18\x02 \x01(\t\"H\n\x15NameSuccessorResponse\x12/\n\x06status\x18\x01 \x01(\x0b\x32\x1f.wakeline.v1.ConversationStatus2\xde\x04\n\x13\x43onversationService\x12\\\n\x0fGetConversation\x12#.wakeline.v1.GetConversationRequest\x1a$.wakeline.v1.GetConversationResponse\x12\x62\n\x11\x46indConversations\x12%.wakeline.v1.FindConversationsRequest\x1a&.wakeline.v1.FindConversationsResponse\x12\x62\n\x11PauseConversation\x12%.wakeline.v1.PauseConversationRequest\x1a&.wakeline.v1.PauseConversationResponse\x12\x65\n\x12ResumeConversation\x12&.wakeline.v1.ResumeConversationRequest\x1a\'.wakeline.v1.ResumeConversationResponse\x12\x62\n\x11ResetConversation\x12%.wakeline.v1.ResetConversationRequest\x1a&.wakeline.v1.ResetConversationResponse\x12V\n\rNameSuccessor\x12!.wakeline.v1.NameSuccessorRequest\x1a\".wakeline.v1.NameSuccessorResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -24,31 +24,31 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'wakeline.v1.conversation_se
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
   _globals['_CONVERSATIONSTATUS']._serialized_start=121
-  _globals['_CONVERSATIONSTATUS']._serialized_end=335
-  _globals['_GETCONVERSATIONREQUEST']._serialized_start=337
-  _globals['_GETCONVERSATIONREQUEST']._serialized_end=410
-  _globals['_GETCONVERSATIONRESPONSE']._serialized_start=412
-  _globals['_GETCONVERSATIONRESPONSE']._serialized_end=486
-  _globals['_FINDCONVERSATIONSREQUEST']._serialized_start=488
-  _globals['_FINDCONVERSATIONSREQUEST']._serialized_end=533
-  _globals['_FINDCONVERSATIONSRESPONSE']._serialized_start=535
-  _globals['_FINDCONVERSATIONSRESPONSE']._serialized_end=613
-  _globals['_PAUSECONVERSATIONREQUEST']._serialized_start=615
-  _globals['_PAUSECONVERSATIONREQUEST']._serialized_end=690
-  _globals['_PAUSECONVERSATIONRESPONSE']._serialized_start=692
-  _globals['_PAUSECONVERSATIONRESPONSE']._serialized_end=768
-  _globals['_RESUMECONVERSATIONREQUEST']._serialized_start=770
-  _globals['_RESUMECONVERSATIONREQUEST']._serialized_end=846
-  _globals['_RESUMECONVERSATIONRESPONSE']._serialized_start=848
-  _globals['_RESUMECONVERSATIONRESPONSE']._serialized_end=925
-  _globals['_RESETCONVERSATIONREQUEST']._serialized_start=927
-  _globals['_RESETCONVERSATIONREQUEST']._serialized_end=1002
-  _globals['_RESETCONVERSATIONRESPONSE']._serialized_start=1004
-  _globals['_RESETCONVERSATIONRESPONSE']._serialized_end=1080
-  _globals['_NAMESUCCESSORREQUEST']._serialized_start=1082
-  _globals['_NAMESUCCESSORREQUEST']._serialized_end=1175
-  _globals['_NAMESUCCESSORRESPONSE']._serialized_start=1177
-  _globals['_NAMESUCCESSORRESPONSE']._serialized_end=1249
-  _globals['_CONVERSATIONSERVICE']._serialized_start=1252
-  _globals['_CONVERSATIONSERVICE']._serialized_end=1858
+  _globals['_CONVERSATIONSTATUS']._serialized_end=357
+  _globals['_GETCONVERSATIONREQUEST']._serialized_start=359
+  _globals['_GETCONVERSATIONREQUEST']._serialized_end=432
+  _globals['_GETCONVERSATIONRESPONSE']._serialized_start=434
+  _globals['_GETCONVERSATIONRESPONSE']._serialized_end=508
+  _globals['_FINDCONVERSATIONSREQUEST']._serialized_start=510
+  _globals['_FINDCONVERSATIONSREQUEST']._serialized_end=555
+  _globals['_FINDCONVERSATIONSRESPONSE']._serialized_start=557
+  _globals['_FINDCONVERSATIONSRESPONSE']._serialized_end=635
+  _globals['_PAUSECONVERSATIONREQUEST']._serialized_start=637
+  _globals['_PAUSECONVERSATIONREQUEST']._serialized_end=712
+  _globals['_PAUSECONVERSATIONRESPONSE']._serialized_start=714
+  _globals['_PAUSECONVERSATIONRESPONSE']._serialized_end=790
+  _globals['_RESUMECONVERSATIONREQUEST']._serialized_start=792
+  _globals['_RESUMECONVERSATIONREQUEST']._serialized_end=868
+  _globals['_RESUMECONVERSATIONRESPONSE']._serialized_start=870
+  _globals['_RESUMECONVERSATIONRESPONSE']._serialized_end=947
+  _globals['_RESETCONVERSATIONREQUEST']._serialized_start=949
+  _globals['_RESETCONVERSATIONREQUEST']._serialized_end=1024
+  _globals['_RESETCONVERSATIONRESPONSE']._serialized_start=1026
+  _globals['_RESETCONVERSATIONRESPONSE']._serialized_end=1102
+  _globals['_NAMESUCCESSORREQUEST']._serialized_start=1104
+  _globals['_NAMESUCCESSORREQUEST']._serialized_end=1197
+  _globals['_NAMESUCCESSORRESPONSE']._serialized_start=1199
+  _globals['_NAMESUCCESSORRESPONSE']._serialized_end=1271
+  _globals['_CONVERSATIONSERVICE']._serialized_start=1274
+  _globals['_CONVERSATIONSERVICE']._serialized_end=1880
 # @@protoc_insertion_point(module_scope)

@@ -8,18 +8,20 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class ConversationStatus(_message.Message):
-    __slots__ = ("conversation", "pause_time", "budget_return_time", "successor_id", "paused_by")
+    __slots__ = ("conversation", "pause_time", "budget_return_time", "successor_id", "paused_by", "host_offline")
     CONVERSATION_FIELD_NUMBER: _ClassVar[int]
     PAUSE_TIME_FIELD_NUMBER: _ClassVar[int]
     BUDGET_RETURN_TIME_FIELD_NUMBER: _ClassVar[int]
     SUCCESSOR_ID_FIELD_NUMBER: _ClassVar[int]
     PAUSED_BY_FIELD_NUMBER: _ClassVar[int]
+    HOST_OFFLINE_FIELD_NUMBER: _ClassVar[int]
     conversation: _continuation_pb2.Conversation
     pause_time: _timestamp_pb2.Timestamp
     budget_return_time: _timestamp_pb2.Timestamp
     successor_id: str
     paused_by: str
-    def __init__(self, conversation: _Optional[_Union[_continuation_pb2.Conversation, _Mapping]] = ..., pause_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., budget_return_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., successor_id: _Optional[str] = ..., paused_by: _Optional[str] = ...) -> None: ...
+    host_offline: bool
+    def __init__(self, conversation: _Optional[_Union[_continuation_pb2.Conversation, _Mapping]] = ..., pause_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., budget_return_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., successor_id: _Optional[str] = ..., paused_by: _Optional[str] = ..., host_offline: bool = ...) -> None: ...
 
 class GetConversationRequest(_message.Message):
     __slots__ = ("conversation",)
