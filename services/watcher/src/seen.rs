@@ -47,7 +47,7 @@ impl Seen {
     /// next change or the next list.
     pub fn note_all(&mut self, listed: Vec<Pod>) {
         let names = HashSet::<_>::from_iter(listed.iter().map(Pod::name_any));
-        self.pods.iter_mut().for_each(|it| it.is_gone = !names.contains(&it.pod.name_any()));
+        self.pods.iter_mut().for_each(|it| it.is_gone |= !names.contains(&it.pod.name_any()));
         listed.into_iter().for_each(|pod| self.note(pod, false));
         self.forget_the_long_gone();
     }
@@ -90,5 +90,8 @@ mod tests {
         assert_eq!(Vec::from_iter(seen.living_pods()), [&pod("10")]);
         seen.note_all(vec![pod("11")]);
         assert_eq!(Vec::from_iter(seen.living_pods()), [&pod("11")]);
+        seen.note(pod("12"), true);
+        seen.note_all(vec![pod("11")]);
+        assert_eq!(seen.living_pods().count(), 0);
     }
 }
