@@ -9,9 +9,10 @@ use rustix::process::Signal;
 use crate::binary::Build;
 use crate::error::{Context, Result};
 use crate::home::{Home, SOCKET};
+use crate::nothing_open::NothingOpen;
 use crate::postgres::Cluster;
 use crate::readiness::{self, Starting};
-use crate::records::{DownAsked, KEEPER, Launch, Manner, NothingOpen, Roster, StackFile, Verified};
+use crate::records::{DownAsked, KEEPER, Launch, Manner, Roster, StackFile, Verified};
 use crate::settings::StackSettings;
 use crate::stack::{Stack, status};
 use crate::{disk, environment, files, log, sandbox};
@@ -25,7 +26,7 @@ const KEEPER_GRACE: Duration = Duration::from_secs(120);
 pub async fn ensure(home: &Home, settings: &StackSettings) -> Result<Stack> {
     sandbox::check(home)?;
     // The caller may be about to open some, and the keeper's next look may come too late.
-    _ = files::remove(&NothingOpen::path(home));
+    _ = NothingOpen::of(home).withdraw();
     if let (Some(launch), Some(roster)) = (Launch::read(home), Roster::read(home))
         && roster.core().is_some_and(|core| Verified::read(home) == Some(core))
         && !DownAsked::path(home).exists()
@@ -129,7 +130,7 @@ pub async fn revive(home: &Home) -> Result<()> {
 
 /// As [`revive`], unless the stack had no wake to deliver when it died.
 pub async fn resume(home: &Home) -> Result<()> {
-    if NothingOpen::path(home).exists() { Ok(()) } else { revive(home).await }
+    if NothingOpen::of(home).is_noted() { Ok(()) } else { revive(home).await }
 }
 
 /// The variables of `settings` that the stack was not started with.

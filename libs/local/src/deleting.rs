@@ -18,6 +18,7 @@ const CONTENTS: &[(&str, &[&str])] = &[
             "keeper.lock",
             "launch.json",
             "nothing-open",
+            "nothing-open.once",
             "roster.json",
             "socket",
             "verified.json",

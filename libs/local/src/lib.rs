@@ -15,6 +15,7 @@ mod files;
 mod home;
 mod keeper;
 mod log;
+mod nothing_open;
 pub mod postgres;
 mod process;
 mod readiness;

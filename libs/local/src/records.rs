@@ -96,18 +96,6 @@ impl StackFile for DownAsked {
     }
 }
 
-/// Present while no wake is open. Whatever may open one removes it.
-#[derive(Serialize, Deserialize)]
-pub struct NothingOpen;
-
-impl StackFile for NothingOpen {
-    const FILE: &str = "nothing-open";
-
-    fn write(&self, home: &Home) -> Result<()> {
-        files::open(&Self::path(home)).map(drop)
-    }
-}
-
 /// The processes that `up` last saw working. While they all live, nobody need ask them again.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Verified(pub Vec<Identity>);

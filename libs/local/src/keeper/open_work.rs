@@ -6,10 +6,9 @@ use wakeline_client::ContinuationState::{Claimed, DeliveryUnknown, Failed, Pendi
 use wakeline_client::{ContinuationFilter, PageRequest};
 
 use crate::error::Result;
-use crate::files;
 use crate::home::Home;
 use crate::log::note;
-use crate::records::{NothingOpen, StackFile};
+use crate::nothing_open::NothingOpen;
 use crate::settings::Remote;
 
 const INTERVAL: Duration = Duration::from_secs(5);
@@ -22,7 +21,7 @@ pub async fn keep_noted(home: Home, mut on_served: Option<impl FnOnce() -> Resul
     // Someone has yet to be told of a wake that failed.
     let states = vec![Waiting, Pending, Claimed, DeliveryUnknown, Failed];
     let open = ContinuationFilter { states, ..ContinuationFilter::default() };
-    let mut was_empty = false;
+    let nothing_open = NothingOpen::of(&home);
     loop {
         tokio::time::sleep(INTERVAL).await;
         let one = PageRequest { size: 1, ..PageRequest::default() };
@@ -30,12 +29,9 @@ pub async fn keep_noted(home: Home, mut on_served: Option<impl FnOnce() -> Resul
         if let Some(Err(error)) = on_served.take_if(|_| answer.is_ok()).map(|act| act()) {
             note(format_args!("{error}"));
         }
-        let is_empty = answer.is_ok_and(|page| page.items.is_empty());
-        // One look is too few: whoever started the stack opens its wake only once that serves.
-        _ = match is_empty && was_empty {
-            true => NothingOpen.write(&home),
-            false => files::remove(&NothingOpen::path(&home)),
+        _ = match answer.is_ok_and(|page| page.items.is_empty()) {
+            true => nothing_open.after_an_empty_look(),
+            false => nothing_open.withdraw(),
         };
-        was_empty = is_empty;
     }
 }
