@@ -132,7 +132,8 @@ impl Installation for Here {
             let (agent, call) = (self.agent(call).unwrap_or_default(), self.tool_call(call));
             let obstacle = obstacle.or_else(|| obstacle_to_call(agent, call));
             let speaker = speaker(agent, Asker::Tool(call, workspace));
-            Ok(Prospect { obstacle, speaker, host_is_unverified: false })
+            let host_is_unverified = self.args.wake.is_some() && !wake::is_built_in(&wanted.host);
+            Ok(Prospect { obstacle, speaker, host_is_unverified })
         }
         .boxed()
     }

@@ -63,9 +63,9 @@ impl WakeArgs {
             ContinuationSpec { conversation, only_on_failure, record_only, group, fail_fast };
         let is_own = [wanted, &spec.conversation].map(Some).contains(&caller.as_ref());
         let speaker = speaker.filter(|_| is_own).unwrap_or_default();
-        let is_here =
-            is_own || is_built_in(&wanted.host) || wanted.host.as_str() == wakeline_acp::NAME;
-        let prospect = Prospect { obstacle, speaker, host_is_unverified: !is_here };
+        let host_is_unverified = !is_own && !is_built_in(&wanted.host);
+        let is_here = !host_is_unverified || wanted.host.as_str() == wakeline_acp::NAME;
+        let prospect = Prospect { obstacle, speaker, host_is_unverified };
         Ok(Some(Wish { spec, is_own, is_here, prospect }))
     }
 }
@@ -122,7 +122,7 @@ pub fn real_name(host: &HostName, globals: &Globals) -> Result<HostName> {
     Ok(wakeline_adapters::host_name(installation(globals)?.as_str(), host, &caller_env())?)
 }
 
-fn is_built_in(host: &HostName) -> bool {
+pub fn is_built_in(host: &HostName) -> bool {
     wakeline_adapters::agents().any(|agent| agent == host.as_str())
 }
 

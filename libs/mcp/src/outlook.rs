@@ -51,7 +51,7 @@ impl Outlook {
                 Self::Never("the result is only recorded, and starts no turn".into())
             }
             Waiting | Pending => match hindrance(&wake.conversation, &prospect, client).await {
-                Some(why) => Self::Held(why),
+                Some(hindered) => hindered,
                 None if state == Pending && wake.group.is_none() => Self::OnItsWay,
                 None => Self::coming(wake, prospect.speaker),
             },
@@ -140,15 +140,17 @@ async fn hindrance(
     conversation: &Conversation,
     prospect: &Prospect,
     client: &Client,
-) -> Option<String> {
-    if prospect.obstacle.is_some() {
-        return prospect.obstacle.clone();
+) -> Option<Outlook> {
+    if let Some(why) = &prospect.obstacle {
+        return Some(Outlook::Held(why.clone()));
     }
     let client = client.clone().with_timeout(DISPATCHER_PATIENCE);
-    let status = client.conversation(conversation).await.ok()?;
+    let Ok(status) = client.conversation(conversation).await else {
+        return prospect.host_is_unverified.then_some(Outlook::Unknown);
+    };
     let remedy =
         format!("the user can end that with `wakeline conversation resume {conversation}`");
-    match (status.paused_at, status.budget_returns_at) {
+    let why = match (status.paused_at, status.budget_returns_at) {
         (Some(_), _) => Some(format!("it is paused; {remedy}")),
         (None, Some(at)) => {
             Some(format!("its budget is spent until {}; {remedy}", at.format("%F %R UTC")))
@@ -157,5 +159,6 @@ async fn hindrance(
             let host = &conversation.host;
             format!("no host named {host} is attached; the wake is kept until one is")
         }),
-    }
+    };
+    why.map(Outlook::Held)
 }

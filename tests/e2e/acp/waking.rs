@@ -124,4 +124,11 @@ async fn with_no_settings_acp_is_short_for_the_bridge_that_has_the_session() {
     user.json(&["run", "--wake", &format!("acp:{session}"), "--", "false"]).await;
     editor.hears("the wake", |it| it.to_string().contains("failed (exit code 1)")).await;
     user.wakeline(&["run", "--wake", "acp:x", "--", "true"]).await.fails(2, "could be");
+
+    editor.quit().await;
+    let conversation = format!("acp:{session}");
+    let show = async || user.json(&["conversation", "show", &conversation]).await;
+    eventually("the bridge go", async || when(show().await, |it| it["host_offline"] == true)).await;
+    let said = user.wakeline(&["run", "--wake", &conversation, "--", "true"]).await.ok().stdout;
+    assert!(said.contains("the wake is kept until"), "{said}");
 }

@@ -9,7 +9,7 @@ use std::{
 
 use futures::future::join_all;
 use wakeline_client::JobState;
-use wakeline_harness::{Ran, Signal, User, eventually, when};
+use wakeline_harness::{Ran, Signal, User};
 
 use super::scene::{CHAT, HOLD, Scene, dies, job_id};
 
@@ -215,17 +215,12 @@ async fn a_caller_that_ignores_its_childrens_ends_is_still_told_that_the_job_sta
     wakeline_harness::Ran::of(caller).await.ok();
 }
 
-async fn has_a_host(scene: &Scene, conversation: &str) {
-    let show = async || scene.user.json(&["conversation", "show", conversation]).await;
-    eventually("its host", async || when(show().await, |it| it["host_offline"] == false)).await;
-}
-
 #[tokio::test]
 async fn no_wake_is_promised_through_a_host_that_is_not_attached_and_the_wake_is_kept() {
     let scene = Scene::new().await;
     let says = async |args: &[&str]| scene.user.wakeline(args).await.ok().stdout;
     let run = async |wake| says(&["run", "--wake", wake, "--", "sh", "-c", HOLD]).await;
-    has_a_host(&scene, CHAT).await;
+    scene.deployment.sees_host(CHAT).await;
 
     let (known, misspelt) = (run(CHAT).await, run("bto:chat").await);
 
@@ -239,9 +234,20 @@ async fn no_wake_is_promised_through_a_host_that_is_not_attached_and_the_wake_is
 }
 
 #[tokio::test]
+async fn no_wake_is_promised_through_a_host_that_the_dispatcher_cannot_vouch_for() {
+    let mut scene = Scene::new().await;
+    scene.deployment.dispatcher.kill();
+
+    let run = ["run", "--wake", "bto:chat", "--", "sh", "-c", HOLD];
+    let said = scene.user.wakeline(&run).await.ok().stdout;
+
+    assert!(said.contains("cannot tell just now whether a wake will come"), "{said}");
+}
+
+#[tokio::test]
 async fn a_repeated_start_describes_the_wake_that_was_registered_first() {
     let scene = Scene::new().await;
-    has_a_host(&scene, CHAT).await;
+    scene.deployment.sees_host(CHAT).await;
     scene.start(&["--key", "k", "--only-on-failure"], HOLD).await;
     let again = ["run", "--wake", CHAT, "--key", "k", "--", "sh", "-c", HOLD];
     let said = scene.user.wakeline(&again).await.ok().stdout;

@@ -15,7 +15,7 @@ fn names(listed: &Value) -> Vec<&str> {
 #[tokio::test]
 async fn the_official_client_uses_every_tool_in_each_revision() {
     let scene = Scene::new().await;
-    let host = scene.services.host("bot");
+    let host = scene.host().await;
     for revision in ["2025-06-18", "2025-11-25", LATEST] {
         let chat = format!("bot:{revision}");
         let mut client = Session::official(&scene.user, revision, &["--wake", &chat]);

@@ -18,7 +18,7 @@ async fn only_reading_the_result_cancels_the_wake() {
     let scene = Scene::new().await;
     let mut client = scene.session();
     let looked_at = client.start(HOLD).await.job();
-    client.about("get_job", looked_at).await.says("will be woken");
+    client.about("get_job", looked_at).await.says("the wake is kept");
     scene.let_go();
     scene.ended(looked_at).await;
     client.about("read_job_log", looked_at).await.says("succeeded");

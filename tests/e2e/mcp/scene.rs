@@ -1,7 +1,7 @@
 use std::fs;
 
 use wakeline_client::{ContinuationFilter, ContinuationState, Conversation, JobId, PageRequest};
-use wakeline_harness::{Deployment, User, soon};
+use wakeline_harness::{Deployment, TestHost, User, soon};
 
 use super::session::Session;
 
@@ -34,6 +34,13 @@ impl Scene {
     /// The official client, on a server that is bound to [`CHAT`].
     pub fn session(&self) -> Session {
         Session::official(&self.user, LATEST, &["--wake", CHAT])
+    }
+
+    /// [`CHAT`]'s host, once it is attached.
+    pub async fn host(&self) -> TestHost {
+        let host = self.services.host("bot");
+        self.services.sees_host(CHAT).await;
+        host
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {

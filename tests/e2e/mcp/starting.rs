@@ -76,7 +76,7 @@ async fn an_unknown_argument_is_refused_with_the_right_one() {
 }
 
 #[tokio::test]
-async fn a_paused_conversation_is_told_to_check_back() {
+async fn a_conversation_that_is_paused_or_has_no_host_is_told_to_check_back() {
     let scene = Scene::new().await;
     let mut client = scene.session();
     scene.services.client.pause_conversation(&chat()).await.unwrap();
@@ -84,10 +84,16 @@ async fn a_paused_conversation_is_told_to_check_back() {
     assert_eq!(started.says("it is paused").says("check back").fact("will_wake"), false);
 
     scene.services.client.resume_conversation(&chat()).await.unwrap();
+    let hostless = client.about("get_job", started.job()).await;
+    assert_eq!(hostless.says("no host named bot").says("check back").fact("will_wake"), false);
+
+    let host = scene.host().await;
     let running = client.about("get_job", started.job()).await;
     assert_eq!(running.says("woken once if it fails").fact("will_wake"), true);
     scene.let_go();
-    assert_eq!(scene.wakes_among(&[scene.ended(started.job()).await]).await, []);
+    let job = scene.ended(started.job()).await.to_string();
+    scene.services.flush(CHAT).await;
+    assert!(matches!(&host.turns()[..], [turn] if !turn.text.contains(&job)));
     client.close().await;
 }
 

@@ -32,7 +32,7 @@ async fn newest_job(scene: &Scene, count: usize) -> JobId {
 #[tokio::test]
 async fn a_quick_result_comes_in_the_call_and_a_slow_one_in_a_wake() {
     let scene = Scene::new().await;
-    let (_listening, mut client) = (scene.services.host("bot"), scene.session());
+    let (_listening, mut client) = (scene.host().await, scene.session());
     let quick = client.call("start_job", patiently("echo total: 41; exit 3")).await;
     quick.says("failed (exit code 3)").says("total: 41").says("do not wait for its wake");
     assert_eq!((quick.fact("will_wake"), quick.fact("exit_code")), (&json!(false), &json!(3)));
@@ -57,7 +57,7 @@ async fn a_quick_result_comes_in_the_call_and_a_slow_one_in_a_wake() {
 #[tokio::test]
 async fn a_job_that_ends_as_the_wait_does_gives_its_result_once() {
     let scene = Scene::new().await;
-    let host = scene.services.host("bot");
+    let host = scene.host().await;
     let race = async |lane: u64| {
         let chat = format!("bot:{lane}");
         let mut client = Session::raw(&scene.user, &["--wake", &chat]).await;
@@ -88,7 +88,7 @@ async fn a_job_that_ends_as_the_wait_does_gives_its_result_once() {
 #[tokio::test]
 async fn a_caller_that_cancels_or_dies_in_its_wait_is_woken() {
     let scene = Scene::new().await;
-    let host = scene.services.host("bot");
+    let host = scene.host().await;
     let call =
         |wait| json!({ "name": "start_job", "arguments": { "command": HOLD, "wait": wait } });
     let mut client = Session::raw(&scene.user, &["--wake", CHAT]).await;
@@ -114,7 +114,7 @@ async fn a_caller_that_cancels_or_dies_in_its_wait_is_woken() {
 #[tokio::test]
 async fn a_server_that_is_soon_ready_says_so_in_the_call_and_its_end_still_wakes() {
     let scene = Scene::new().await;
-    let (host, mut client) = (scene.services.host("bot"), scene.session());
+    let (host, mut client) = (scene.host().await, scene.session());
     let order =
         json!({ "command": format!("echo up on 80; {HOLD}"), "ready": r"on \d+", "wait": PATIENT });
     let started = client.call("start_job", order).await;
@@ -130,7 +130,7 @@ async fn a_server_that_is_soon_ready_says_so_in_the_call_and_its_end_still_wakes
 #[tokio::test]
 async fn get_job_waits_in_place_of_a_wake() {
     let scene = Scene::new().await;
-    let (host, mut client) = (scene.services.host("bot"), scene.session());
+    let (host, mut client) = (scene.host().await, scene.session());
     let job = client.start(&format!("{HOLD}; echo total: 41")).await.job();
     client.call("get_job", json!({ "job_id": job, "wait": 0.1 })).await.says("will be woken");
 

@@ -221,6 +221,13 @@ impl Deployment {
         TestHost::attach(&self.client, options, Ledger::in_memory(), script)
     }
 
+    /// Returns when the dispatcher has the host of `HOST:CONVERSATION`.
+    pub async fn sees_host(&self, conversation: &str) {
+        let conversation = conversation.parse::<Conversation>().unwrap();
+        let status = async || self.client.conversation(&conversation).await.unwrap();
+        eventually("its host", async || when(status().await, |it| !it.host_offline)).await;
+    }
+
     /// Creates a job that wakes `HOST:CONVERSATION`.
     pub async fn job_waking(&self, conversation: &str) -> Ticket {
         let key = JobId::random().to_string().parse().unwrap();
