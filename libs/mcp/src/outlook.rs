@@ -76,7 +76,7 @@ impl Outlook {
     /// For an answer that holds the job's result, and so cancels a wake that has not left.
     pub fn once_read(self) -> Self {
         match self {
-            Self::Coming { .. } | Self::OnItsWay | Self::Held(_) => Self::Read,
+            Self::Coming { .. } | Self::OnItsWay | Self::Held(_) | Self::Unknown => Self::Read,
             other => other,
         }
     }

@@ -55,6 +55,21 @@ async fn a_quick_result_comes_in_the_call_and_a_slow_one_in_a_wake() {
 }
 
 #[tokio::test]
+async fn a_result_in_the_call_leaves_no_doubt_of_its_wake_while_the_dispatcher_is_down() {
+    let mut scene = Scene::new().await;
+    scene.services.dispatcher.kill();
+    let mut client = scene.session();
+
+    let job = client.start(HOLD).await.says("cannot tell just now").job();
+    scene.let_go();
+
+    let ended = client.call("get_job", json!({ "job_id": job, "wait": PATIENT })).await;
+    ended.says("succeeded").says("do not wait for its wake");
+    client.call("start_job", patiently("exit 3")).await.says("do not wait for its wake");
+    client.close().await;
+}
+
+#[tokio::test]
 async fn a_job_that_ends_as_the_wait_does_gives_its_result_once() {
     let scene = Scene::new().await;
     let host = scene.host().await;
