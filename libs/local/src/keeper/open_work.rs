@@ -22,6 +22,8 @@ pub async fn keep_noted(home: Home, mut on_served: Option<impl FnOnce() -> Resul
     let states = vec![Waiting, Pending, Claimed, DeliveryUnknown, Failed];
     let open = ContinuationFilter { states, ..ContinuationFilter::default() };
     let nothing_open = NothingOpen::of(&home);
+    // An earlier keeper may have looked after this one's caller came.
+    _ = nothing_open.withdraw();
     loop {
         tokio::time::sleep(INTERVAL).await;
         let one = PageRequest { size: 1, ..PageRequest::default() };
