@@ -63,9 +63,9 @@ impl WakeArgs {
             ContinuationSpec { conversation, only_on_failure, record_only, group, fail_fast };
         let is_own = [wanted, &spec.conversation].map(Some).contains(&caller.as_ref());
         let speaker = speaker.filter(|_| is_own).unwrap_or_default();
-        let host_is_unverified = !is_own && !is_built_in(&wanted.host);
-        let is_here = !host_is_unverified || wanted.host.as_str() == wakeline_acp::NAME;
-        let prospect = Prospect { obstacle, speaker, host_is_unverified };
+        let host_is_known = is_own || is_built_in(&wanted.host);
+        let is_here = host_is_known || wanted.host.as_str() == wakeline_acp::NAME;
+        let prospect = Prospect { obstacle, speaker, host_is_unverified: !host_is_known };
         Ok(Some(Wish { spec, is_own, is_here, prospect }))
     }
 }

@@ -63,7 +63,11 @@ impl Scene {
 
     /// Attaches [`CHAT`]'s host, and says which of `jobs` it is then woken for.
     pub async fn wakes_among(&self, jobs: &[JobId]) -> Vec<JobId> {
-        let host = self.services.host("bot");
+        self.wakes_at(&self.services.host("bot"), jobs).await
+    }
+
+    /// As [`Self::wakes_among`], for a host that is attached already.
+    pub async fn wakes_at(&self, host: &TestHost, jobs: &[JobId]) -> Vec<JobId> {
         self.services.flush(CHAT).await;
         let told = String::from_iter(host.turns_in("chat").into_iter().map(|turn| turn.text));
         jobs.iter().copied().filter(|job| told.contains(&job.to_string())).collect()

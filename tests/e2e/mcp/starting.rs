@@ -91,9 +91,8 @@ async fn a_conversation_that_is_paused_or_has_no_host_is_told_to_check_back() {
     let running = client.about("get_job", started.job()).await;
     assert_eq!(running.says("woken once if it fails").fact("will_wake"), true);
     scene.let_go();
-    let job = scene.ended(started.job()).await.to_string();
-    scene.services.flush(CHAT).await;
-    assert!(matches!(&host.turns()[..], [turn] if !turn.text.contains(&job)));
+    assert_eq!(scene.wakes_at(&host, &[scene.ended(started.job()).await]).await, []);
+    assert_eq!(host.turns().len(), 1);
     client.close().await;
 }
 
