@@ -112,14 +112,14 @@ async fn stopped_from_claudes_panel(scene: &Scene) {
 }
 
 async fn collected_or_stopped_in_codex(scene: &mut Scene) {
-    let adopted = async |line: &str| {
+    let adopted = async |scene: &Scene, line: &str| {
         let said = scene.tool_says(&scene.agent.overrun(line).unwrap(), "[session ").await;
         scene.terminal.shows(&format!("`{line}` is running")).await;
         let session = said.split_once("[session ").unwrap().1.trim_end_matches(']').parse::<u32>();
         (session.unwrap(), scene.promise().await)
     };
     scene.write("hold", "");
-    let (session, wake) = adopted("sh check.sh; echo read").await;
+    let (session, wake) = adopted(scene, "sh check.sh; echo read").await;
     let poll =
         call("write_stdin", json!({ "session_id": session, "chars": "", "yield_time_ms": 80_000 }));
     let end_it = async {
@@ -129,7 +129,7 @@ async fn collected_or_stopped_in_codex(scene: &mut Scene) {
     tokio::join!(scene.tool_says(&poll, "total: 41"), end_it);
     assert_eq!(scene.reaches(&wake, "cancelled").await["reason"], "already_read");
 
-    let (_, wake) = adopted("sleep 602").await;
+    let (_, wake) = adopted(scene, "sleep 602").await;
     let job = scene.record(&wake).await["job_id"].take();
     scene.tool_says(&call("stop_job", json!({ "job_id": job })), "No wake").await;
     scene.terminal.stops_showing("background terminal running").await;
@@ -138,7 +138,7 @@ async fn collected_or_stopped_in_codex(scene: &mut Scene) {
     scene.write(
         "print.sh",
         "export API_TOKEN=known-to-nobody-else; echo got $API_TOKEN; \
-         exec sh -c ': > exported; exec sleep 601'",
+         exec sh -c ': > exported; while [ -e exported ]; do sleep 0.05; done; kill $$'",
     );
     // Their variables are read once, as the turn ends.
     scene.model.waits_after_tools(true);
@@ -146,9 +146,15 @@ async fn collected_or_stopped_in_codex(scene: &mut Scene) {
         scene.sees_file("exported").await;
         scene.model.waits_after_tools(false);
     };
-    tokio::join!(adopted("sh print.sh"), end_the_turn);
-    scene.terminal.submit("/stop").await;
+    tokio::join!(adopted(scene, "sh print.sh"), end_the_turn);
+    std::fs::remove_file(scene.user.project().join("exported")).unwrap();
     scene.is_woken_with(&["exit code 143", "with /stop", "got [redacted]"]).await;
+    scene.codex_ends_its_turn().await;
+
+    // Whether Codex records an exit code here depends on how soon the command dies.
+    adopted(scene, "sleep 601").await;
+    scene.terminal.submit("/stop").await;
+    scene.is_woken_with(&["`sleep 601`", "with /stop"]).await;
 }
 
 async fn network(scene: &Scene) {

@@ -27,8 +27,10 @@ const SETTLING: Duration = Duration::from_secs(5);
 const GRACE: Duration = Duration::from_secs(5);
 const DEFERRAL: Duration = Duration::from_secs(60);
 const TERMINATED: i32 = 143;
+/// Codex does not wait for a command that it ends, and records this if the command is slow to die.
+const NO_STATUS: i32 = -1;
 /// What Codex records for the commands that it kills as it closes a thread.
-const KILLED: [i32; 2] = [137, -1];
+const KILLED: [i32; 2] = [137, NO_STATUS];
 
 #[derive(Serialize, Deserialize)]
 pub struct Follower {
@@ -156,6 +158,10 @@ fn outcome(ending: Option<&Ending>, was_stopped: bool) -> Outcome {
         _ if was_stopped => Outcome::new(JobState::Cancelled).because("", "it was stopped"),
         Some(TERMINATED) => Outcome::exited(TERMINATED)
             .because("", "it was terminated, as it is when the user stops it with /stop"),
+        Some(NO_STATUS) => Outcome::new(JobState::OutcomeUnknown).because(
+            "",
+            "Codex ended it without an exit status, as it may when the user stops it with /stop",
+        ),
         Some(code @ 1..) => Outcome::exited(code),
         _ => Outcome::new(JobState::OutcomeUnknown).because(
             "",
@@ -175,4 +181,23 @@ fn with_output(
         .push(ending.and_then(|it| it.aggregated_output.as_deref()).unwrap_or_default().as_bytes());
     let evidence = evidence_of(streams, outcome.state);
     sanitize(outcome, evidence, secrets)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn either_record_of_a_stop_in_codex_names_it_and_no_exit_code_is_made_up() {
+        for (recorded, state, exit_code) in
+            [(143, JobState::Failed, Some(143)), (-1, JobState::OutcomeUnknown, None)]
+        {
+            let ending = json!({ "id": "call", "command": [], "cwd": "/", "exit_code": recorded });
+            let told = outcome(Some(&serde_json::from_value(ending).unwrap()), false);
+            assert_eq!((told.state, told.exit_code), (state, exit_code));
+            assert!(told.detail.contains("with /stop"), "{told:?}");
+        }
+    }
 }
